@@ -1,0 +1,28 @@
+"""The `brandlift` command. Command modules import heavy libraries inside their functions."""
+
+import sys
+
+import typer
+
+from brandlift_tasks.cli.output import note
+from brandlift_tasks.errors import BrandliftError
+
+app = typer.Typer(
+    help="Measure what online ads cause.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+COMMANDS: list = []
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (BrandliftError, OSError) as error:
+        note(f"error: {error}")
+        sys.exit(2)
