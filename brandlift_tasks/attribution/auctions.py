@@ -1,0 +1,164 @@
+"""Steps 1 and 2 of section 2.2: each user's auctions in a channel, up to the first impression."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from brandlift_tasks.attribution.arrays import (
+    first_of_run,
+    moments,
+    run_starts,
+    scramble,
+    sum_before,
+)
+from brandlift_tasks.attribution.log import Log
+from brandlift_tasks.attribution.paths import Conversions, Paths
+from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION
+
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Auctions:
+    """One row for each auction, from `start` on, of a user not yet exposed since `start`."""
+
+    won: np.ndarray
+    late: np.ndarray  # after `end`: no exposure to measure, but it can still spoil a control
+    never_exposed: np.ndarray
+    bundle: np.ndarray
+    match: np.ndarray
+    upstream: np.ndarray
+    converts: np.ndarray
+    outcomes: np.ndarray  # (conversions, value) within the window, for the rows that convert
+
+
+@dataclass(frozen=True)
+class Histories(Auctions):
+    """What the weighted estimator needs besides."""
+
+    row: np.ndarray  # the auction's place in its block
+    score: np.ndarray
+    event_counts: np.ndarray  # identifies how many of each event are upstream
+    earlier_losses: np.ndarray
+    exposed_in_lookback: np.ndarray
+    # One row for each conversion of a user not yet exposed: the lost auctions in the window
+    # before it, which are consecutive rows above, and its value.
+    control_first: np.ndarray
+    control_stop: np.ndarray
+    control_value: np.ndarray
+    # One row for each conversion of an exposed user: their auctions in the window before it.
+    exposed_depth: np.ndarray
+    exposed_total: np.ndarray
+    losing_runs: np.ndarray
+
+
+def by_channel(log: Log, paths: Paths, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Split rows by channel, keeping their order."""
+    channel = log.channels(paths, rows)
+    order = np.argsort(channel, kind="stable")
+    starts = np.flatnonzero(run_starts(channel[order]))
+    yield from zip(channel[order[starts]].tolist(), np.split(rows[order], starts[1:]), strict=False)
+
+
+def find_auctions(
+    log: Log, threshold: float, kind: type[Auctions]
+) -> Iterator[tuple[int, Auctions]]:
+    """Each channel's auctions, counting as near only the losses that reach the threshold."""
+    pieces: dict[int, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+    offsets: dict[int, int] = defaultdict(int)
+    for block in log.blocks:
+        for channel, columns in _block_auctions(log, block, threshold, kind is Histories):
+            for name, column in columns.items():
+                indexes_auctions = name in ("control_first", "control_stop")
+                pieces[channel][name].append(
+                    column + offsets[channel] if indexes_auctions else column
+                )
+            offsets[channel] += len(columns["won"])
+    for channel in sorted(pieces):
+        parts = pieces.pop(channel)
+        yield channel, kind(**{name: np.concatenate(parts.pop(name)) for name in list(parts)})
+
+
+def _block_auctions(
+    log: Log, block: Paths, threshold: float, histories: bool
+) -> Iterator[tuple[int, Columns]]:
+    spec = log.spec
+    near_enough = log.within(block, threshold)
+    paths = block.where(near_enough)
+    kind, first_rows = log.kinds(paths), paths.first_rows()
+    conversions = Conversions(paths, kind == CONVERSION)
+    upstream = paths.upstream(first_rows)
+    if histories:
+        block_rows = np.flatnonzero(near_enough).astype(np.int32)
+        words = scramble(np.arange(len(log.vocabulary.kind)))
+        event_counts = sum_before(words.take(paths.token), first_rows)
+
+    for channel, every in by_channel(log, paths, np.flatnonzero(kind >= IMPRESSION)):
+        user, time, won = paths.user[every], paths.time[every], kind[every] == IMPRESSION
+        first = first_of_run(run_starts(user))
+        started = time >= spec.start_us
+        at_risk = np.flatnonzero(started & (sum_before(won & started, first) == 0))
+        exposed = np.zeros(paths.user_count, dtype=bool)
+        exposed[user[won & started]] = True
+        rows = every[at_risk]
+        converts, outcomes = conversions.totals(rows, time[at_risk] + spec.window_us)
+        columns = {
+            "won": won[at_risk],
+            "late": time[at_risk] >= spec.end_us,
+            "never_exposed": ~exposed[user[at_risk]],
+            "bundle": paths.bundle[rows],
+            "match": paths.match[rows],
+            "upstream": upstream[rows],
+            "converts": converts,
+            "outcomes": outcomes,
+        }
+        if histories:
+            earlier_wins = sum_before(won, first)[at_risk]
+            columns |= {
+                "row": block_rows[rows],
+                "score": paths.amount[rows].astype(np.float32),
+                "event_counts": event_counts[rows],
+                "earlier_losses": (at_risk - first[at_risk] - earlier_wins).astype(np.int32),
+                "exposed_in_lookback": earlier_wins > 0,
+                **_control_conversions(paths, conversions, rows, columns["won"], spec.window_us),
+            }
+            exposures = at_risk[columns["won"] & ~columns["late"]]
+            which, conversion = conversions.each(every[exposures], time[exposures] + spec.window_us)
+            depth = np.searchsorted(every, conversions.rows[conversion]) - exposures[which]
+            columns["exposed_depth"] = depth
+            e = exposures[which]
+            columns["exposed_total"] = (
+                np.searchsorted(
+                    moments(user, time), moments(user[e], time[e] + spec.window_us), side="right"
+                )
+                - e
+            )
+            l = at_risk[~columns["won"]]
+            run = np.searchsorted(
+                moments(user[l], time[l]), moments(user[l], time[l] + spec.window_us), side="right"
+            ) - np.arange(len(l))
+            best = np.zeros(paths.user_count, dtype=np.int64)
+            np.maximum.at(best, user[l], run)
+            columns["losing_runs"] = np.sort(best)[-10:]
+        yield channel, columns
+
+
+def _control_conversions(
+    paths: Paths, conversions: Conversions, rows: np.ndarray, won: np.ndarray, window: int
+) -> Columns:
+    """The conversions that come after a lost auction and before the user's next auction."""
+    user, time = paths.user[rows], paths.time[rows]
+    until = time + window
+    # At equal times a conversion comes first, so the next auction's own time is included.
+    until[:-1] = np.where(user[1:] == user[:-1], np.minimum(until[:-1], time[1:]), until[:-1])
+    lost = np.flatnonzero(~won)
+    which, conversion = conversions.each(rows[lost], until[lost])
+    last = lost[which]
+    earliest = moments(user[last], conversions.time[conversion] - window)
+    return {
+        "control_first": np.searchsorted(moments(user, time), earliest),
+        "control_stop": last + 1,
+        "control_value": conversions.value[conversion],
+    }

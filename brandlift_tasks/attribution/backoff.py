@@ -1,0 +1,115 @@
+"""Put every auction in one stratum, as finely matched as its controls allow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from brandlift_tasks.attribution.arrays import number_pairs, run_starts, scramble
+from brandlift_tasks.attribution.auctions import Histories
+
+MIN_CONTROLS = 10
+LEVELS = ("exact path", "event counts", "earlier near impressions", "pooled")
+_NO_SCORE = 31
+
+
+@dataclass(frozen=True)
+class Strata:
+    """`of` and `score_band` have a row an auction; the rest a row a stratum."""
+
+    of: np.ndarray
+    score_band: np.ndarray
+    level: np.ndarray  # indexes LEVELS
+    example: np.ndarray  # one of its auctions
+    won: np.ndarray  # as the stratum's exposed users: late wins included
+    lost: np.ndarray
+    exactly_matched: int  # exposed users
+
+
+def uses_scores(auctions: Histories) -> bool:
+    """Scores can be matched only if both won and lost auctions mostly have them."""
+    scored = np.isfinite(auctions.score)
+    return all(2 * np.sum(scored & side) > side.sum() for side in (auctions.won, ~auctions.won))
+
+
+def stratify(auctions: Histories) -> Strata:
+    """Strata with under MIN_CONTROLS controls merge with each other, a level at a time.
+
+    They never borrow from well-filled strata, whose shorter paths belong to less active users.
+    No level mixes score deciles, `match_on` values, users with and without impressions in the
+    look-back, or auctions before and after `end`.
+    """
+    band = _score_bands(auctions)
+    fixed = auctions.match.astype(np.int32) << 7 | band << 2
+    fixed |= auctions.exposed_in_lookback.view(np.uint8) << 1 | auctions.late
+
+    # From here on the rows are cells: auctions that agree on everything.
+    cell = number_pairs(auctions.upstream, fixed)
+    cells = int(cell.max()) + 1
+    example = np.zeros(cells, dtype=np.int32)
+    np.maximum.at(example, cell, np.arange(len(cell), dtype=np.int32))
+    won = np.bincount(cell[auctions.won], minlength=cells)
+    lost = np.bincount(cell, minlength=cells) - won
+    fixed, losses = fixed[example], auctions.earlier_losses[example]
+
+    stratum = np.arange(cells, dtype=np.int32)
+    level = np.zeros(cells, dtype=np.uint8)
+    sparse = np.flatnonzero(lost < MIN_CONTROLS)
+    coarser = (
+        lambda: auctions.event_counts[example[sparse]],
+        lambda: scramble(losses[sparse]),
+        lambda: np.zeros(len(sparse), dtype=np.uint64),
+    )
+    for depth, key in enumerate(coarser, start=1):
+        merged = number_pairs(key(), fixed[sparse])
+        # A merged stratum is named after one of its cells.
+        leader = np.zeros(merged.max(initial=0) + 1, dtype=np.int64)
+        np.maximum.at(leader, merged, sparse)
+        stratum[sparse], level[sparse] = leader[merged], depth
+        sparse = sparse[np.bincount(merged, lost[sparse])[merged] < MIN_CONTROLS]
+    _join_longest_paths(stratum, sparse, fixed, losses, won)
+
+    stratum, leaders = pd.factorize(stratum)
+    counted = ~auctions.late[example]
+    return Strata(
+        of=stratum.astype(np.int32)[cell],
+        score_band=band,
+        level=level[leaders],
+        example=example[leaders],
+        won=np.bincount(stratum, won),
+        lost=np.bincount(stratum, lost),
+        exactly_matched=int(won[counted & (level == 0)].sum()),
+    )
+
+
+def _join_longest_paths(
+    stratum: np.ndarray, sparse: np.ndarray, fixed: np.ndarray, losses: np.ndarray, won: np.ndarray
+) -> None:
+    """A pool that is still short of controls joins the stratum with the most earlier losses."""
+    needy = sparse[np.isin(fixed[sparse], fixed[sparse[won[sparse] > 0]])]
+    is_host = stratum == np.arange(len(stratum))
+    is_host[sparse] = False
+    hosts = np.flatnonzero(is_host)
+    hosts = hosts[np.lexsort([-losses[hosts], fixed[hosts]])]
+    hosts = hosts[run_starts(fixed[hosts])]
+    host = pd.Index(fixed[hosts]).get_indexer(fixed[needy])
+    stratum[needy[host >= 0]] = hosts[host[host >= 0]]
+
+
+def _score_bands(auctions: Histories) -> np.ndarray:
+    """The decile of each auction's own score, from 0."""
+    score = auctions.score
+    band = np.zeros(len(score), dtype=np.uint8)
+    if uses_scores(auctions):
+        known = np.sort(score[np.isfinite(score)])
+        edges, repeats = np.unique(known[len(known) * np.arange(1, 10) // 10], return_counts=True)
+        for edge, count in zip(edges, repeats, strict=True):
+            band += score >= edge
+            # A score that fills several deciles is kept apart from the higher ones too.
+            band += (score > edge) * np.uint8(count - 1)
+        band[np.isnan(score)] = _NO_SCORE
+    return band
+
+
+def decile_label(band: int) -> str:
+    return "no score" if band == _NO_SCORE else f"score decile {band + 1}"

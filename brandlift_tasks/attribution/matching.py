@@ -1,0 +1,80 @@
+"""Steps 3 and 4 of section 2.2: compare exposed users with controls, stratum by stratum."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from brandlift_tasks.attribution.resampling import Estimate, by_bundle, replicate
+
+
+@dataclass(frozen=True)
+class Members:
+    """The users on one side of the comparison, a row for each stratum that they are in."""
+
+    stratum: np.ndarray
+    bundle: np.ndarray
+    converts: np.ndarray
+    outcomes: np.ndarray  # (conversions, value), only for the rows that convert
+
+    def where(self, keep: np.ndarray) -> Self:
+        rows = np.flatnonzero(keep)
+        outcomes = self.outcomes[keep[self.converts]]
+        return type(self)(self.stratum[rows], self.bundle[rows], self.converts[rows], outcomes)
+
+    def totals(self, kept: np.ndarray) -> list[csr_array]:
+        """Users, conversions and value by bundle, in the strata that `kept` marks."""
+        members = self.where(kept[self.stratum])
+        stratum = (np.cumsum(kept, dtype=np.int32) - 1)[members.stratum]
+        strata, converts = int(kept.sum()), members.converts
+        return [by_bundle(stratum, members.bundle, strata)] + [
+            by_bundle(stratum[converts], members.bundle[converts], strata, outcome)
+            for outcome in members.outcomes.T
+        ]
+
+
+def compare(
+    exposed: Members,
+    controls: Members,
+    weights: np.ndarray,
+    *,
+    silent_controls: np.ndarray | None = None,
+) -> Estimate:
+    """The sum over strata of n(T=1) · (c(T=1) − c(T=0)). A stratum with no control earns nothing.
+
+    `silent_controls` counts, by stratum, further controls who have no events at all.
+    """
+    strata = 1 + max(exposed.stratum.max(initial=0), controls.stratum.max(initial=0))
+    silent = np.zeros(strata) if silent_controls is None else silent_controls[:strata]
+    exposed_count = np.bincount(exposed.stratum, minlength=strata)
+    control_count = np.bincount(controls.stratum, minlength=strata) + silent
+    matched = (exposed_count > 0) & (control_count > 0)
+    exposed_users, *exposed_outcomes = exposed.totals(matched)
+    control_users, *control_outcomes = controls.totals(matched)
+
+    # Where no control converts there is nothing to subtract, and most long paths are like that.
+    live = np.flatnonzero(np.diff(control_outcomes[0].indptr))
+    exposed_users, control_users = exposed_users[live], control_users[live]
+    control_outcomes = [outcome[live] for outcome in control_outcomes]
+    silent, control_count = silent[matched][live, None], control_count[matched][live]
+
+    def expected_without_ads(drawn: np.ndarray) -> np.ndarray:
+        won, lost = exposed_users @ drawn, control_users @ drawn + silent
+        # A replicate that misses all of a stratum's controls keeps their rate in the sample.
+        odds, orphans = won / np.maximum(lost, 1), won * (lost == 0)
+        return np.array(
+            [
+                np.einsum("sr,sr->r", odds, outcome @ drawn)
+                + outcome.sum(axis=1) / control_count @ orphans
+                for outcome in control_outcomes
+            ]
+        )
+
+    observed = np.array([outcome.sum(axis=0) for outcome in exposed_outcomes]) @ weights
+    users = len(exposed.stratum)
+    return Estimate(
+        draws=observed - replicate(expected_without_ads, weights, len(live)),
+        exposed_users=users,
+        matched_share=exposed_count[matched].sum() / max(users, 1),
+    )
