@@ -26,7 +26,9 @@ PRESETS: dict[str, dict[str, Any]] = {
                     "Active View: Viewable Impressions": "0",
                 },
                 "then": {"event": "near_impression"},
-            }
+            },
+            # The type of a conversion may be blank.
+            {"when": {"event": "", "Activity ID": "*"}, "then": {"event": "conversion"}},
         ],
         "reissues": r"(?P<part>dcm_.+_\d{8}(?:\d\d)?)_(?P<generation>\d{8}_\d{6})_\d+\.",
     },

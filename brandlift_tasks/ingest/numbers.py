@@ -1,0 +1,111 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5 and 1 234,5."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from brandlift_tasks.ingest import arrays
+from brandlift_tasks.ingest.cells import MAYBE_MISSING, NO, ODD_TEXT, YES, Unreadable, label
+
+NOT_A_NUMBER = "is not a number"
+
+_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+ODD_NUMBER = rf"^$|[^\d.]|\..*\.|^\.$|\d{{300}}|^{_EITHER_WAY}$"
+ODD_COVARIATE = (
+    rf"{ODD_TEXT}|^{_EITHER_WAY}$|^[-+]?\d[\d.]*[, '][\d., ']*([eE][-+]?\d+)?$"
+    r"|^[-+]?\d+(\.\d{3}){2,}$"
+    r"|^(?i:true|false|null|nan|\\n|#n/a|<na>|nat|n/?a|none|--?|\.)$"
+)
+
+_SPELLINGS = {
+    mark: re.compile(
+        rf"([-+]?)(\d*|[1-9]\d{{0,2}}([{group} '’])\d{{3}}(?:\3\d{{3}})*)"
+        rf"(?:[{mark}](\d*))?([eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+class Ambiguous(Unreadable):
+    """1,234 is a thousand times as much in London as in Berlin."""
+
+
+def readings(cell: str) -> dict[str, str]:
+    """The number in plain form under each decimal mark that fits it."""
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    found = {}
+    for mark, spelling in _SPELLINGS.items():
+        if (parts := spelling.fullmatch(cell)) and (parts[2] or parts[4]):
+            whole = parts[2].replace(parts[3], "") if parts[3] else parts[2] or "0"
+            fraction = f".{parts[4]}" if (parts[4] or "").strip("0") else ""
+            found[mark] = parts[1].strip("+") + whole + fraction + (parts[5] or "")
+    return found
+
+
+def _bare(cell: str) -> str:
+    return label(cell).strip("$€£¥ \xa0")
+
+
+@dataclass
+class NumberColumn:
+    """Reads a column's cells, looking at its other values only when one cell cannot tell."""
+
+    scan: Callable[[], Iterable[pa.Array]]
+    decimal: str | None = None
+    separator: str = ","
+
+    def number(self, cell: str) -> str:
+        cell = _bare(cell)
+        if not cell or cell.lower() in MAYBE_MISSING:
+            return ""
+        number = self._read(cell)
+        if number is None or not math.isfinite(float(number)):
+            raise Unreadable(NOT_A_NUMBER)
+        return number
+
+    def covariate(self, cell: str) -> str:
+        """Any text, with numbers, booleans and missing values each spelled one way."""
+        cell = label(cell)
+        if cell.lower() in ("true", "false"):
+            return cell.lower()
+        if cell.lower() in MAYBE_MISSING:
+            return "" if self._has_no_labels else cell
+        try:
+            return (re.search(r"[,'’\s]|\.\d{3}(\.|$)", cell) and self._read(cell)) or cell
+        except Ambiguous:
+            return cell
+
+    def _read(self, cell: str) -> str | None:
+        found = readings(cell)
+        if len(set(found.values())) < 2:
+            return next(iter(found.values()), None)
+        # A lone point is a decimal point, except where semicolons hint at a decimal comma.
+        mark = self._mark or ("." if "." in cell and self.separator != ";" else None)
+        if mark is None:
+            raise Ambiguous("could have a decimal mark or a thousands separator")
+        return found[mark]
+
+    @cached_property
+    def _mark(self) -> str | None:
+        if self.decimal:
+            return self.decimal
+        for values in self.scan():
+            cells = arrays.where(values, arrays.matches(values, "[.,]")).to_pylist()
+            found = (readings(_bare(cell)) for cell in cells)
+            if marks := {mark for fits in found if len(fits) == 1 for mark in fits}:
+                return marks.pop() if len(marks) == 1 else None
+        return None
+
+    @cached_property
+    def _has_no_labels(self) -> bool:
+        """Whether the column holds numbers or yes and no, among which NA means missing."""
+        for values in self.scan():
+            if cells := {label(cell).lower() for cell in values.to_pylist()} - MAYBE_MISSING - {""}:
+                return cells <= YES | NO or all(map(readings, cells))
+        return False
