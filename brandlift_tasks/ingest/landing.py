@@ -34,13 +34,15 @@ def parse_file(
     *,
     name: str,
     connection: duckdb.DuckDBPyConnection | None = None,
+    day_zone: str = "UTC",
 ) -> FileSummary:
     """Write the readable rows to `target`, and the others, if any, to `rejects`.
 
     A file that cannot be read as a whole, or has no readable row, is an `InputError` and leaves
-    neither file behind.
+    neither file behind. The summary counts rows by their day in `day_zone`.
     """
-    return convert(source, settings, target, Rejects(rejects, name), connection or sql.connect())
+    set_aside = Rejects(rejects, name)
+    return convert(source, settings, target, set_aside, connection or sql.connect(), day_zone)
 
 
 def convert(
@@ -49,6 +51,7 @@ def convert(
     target: Path,
     rejects: Rejects,
     connection: duckdb.DuckDBPyConnection,
+    day_zone: str = "UTC",
 ) -> FileSummary:
     layout = _layout(source, settings, rejects.name, connection)
     reader = RowReader(layout, rejects)
@@ -57,7 +60,7 @@ def convert(
     try:
         with closing(rejects):
             _write(reader, order, target, connection)
-        counts = _counts(target, key, order, connection)
+        counts = _counts(target, key, order, day_zone, connection)
         if rejects.reasons and not counts and not reader.skipped:
             raise InputError(f"{rejects.name} has no row that can be read: {rejects.describe()}.")
     except BaseException:
@@ -155,11 +158,17 @@ def _row_hash(layout: Layout) -> str:
 
 
 def _counts(
-    target: Path, key: str, present: list[str], connection: duckdb.DuckDBPyConnection
+    target: Path, key: str, present: list[str], zone: str, connection: duckdb.DuckDBPyConnection
 ) -> list[KeyDay]:
+    # Every zone's midnight is on a quarter hour, so only one time in each needs converting.
+    quarter = "epoch_us(time) // 900000000" if "time" in present else "NULL::BIGINT"
     found = connection.execute(
-        f"""SELECT {key if key in present else "NULL"},
-            {"time::DATE" if "time" in present else "NULL"}, count(*), count(*) - count(user_id)
-        FROM {scan(target)} GROUP BY 1, 2 ORDER BY 1, 2"""
+        f"""SELECT key, timezone({sql.literal(zone)}, to_timestamp(quarter * 900))::DATE,
+            sum(n), sum(n - known)
+        FROM (
+            SELECT {key if key in present else "NULL"} AS key, {quarter} AS quarter,
+                count(*) AS n, count(user_id) AS known
+            FROM {scan(target)} GROUP BY 1, 2
+        ) GROUP BY 1, 2 ORDER BY 1, 2"""
     ).fetchall()
     return [KeyDay(key=k or "", day=day, rows=n, anonymous=blank) for k, day, n, blank in found]

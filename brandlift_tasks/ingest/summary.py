@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 
 class KeyDay(BaseModel):
-    """Stored rows of one campaign (for events, advertiser; "" if none) on one day in UTC."""
+    """Stored rows of one campaign (for events, advertiser; "" if none) on one day."""
 
     key: str
     day: date | None
