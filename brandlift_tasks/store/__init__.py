@@ -1,0 +1,1 @@
+"""The append-only store: data under unique names, then the small records that commit it."""
