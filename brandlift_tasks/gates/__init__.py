@@ -1,0 +1,1 @@
+"""Gates: run a Great Expectations suite over one row a study, and say which studies fail."""
