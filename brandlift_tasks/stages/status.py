@@ -1,0 +1,68 @@
+"""Where each study stands, and whether a final result still matches what it was made from."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import pandas as pd
+
+from brandlift_tasks.config.workspace import BrokenStudy, Workspace
+from brandlift_tasks.ingest.settings import superseded
+from brandlift_tasks.store.catalog import FileVersion, History, read_catalog
+from brandlift_tasks.store.inventory import Inventory, inputs_hash
+from brandlift_tasks.store.outcomes import read_outcomes
+
+COLUMNS = ["study", "date", "state", "stage", "reason", "final", "inputs_changed", "warnings"]
+
+
+def status(
+    workspace: Workspace, day: date | None = None, studies: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A row a study: its current outcome on `day`, or on the latest day that it has one."""
+    outcomes = read_outcomes(workspace.store, day, day, studies)
+    rows = outcomes.drop_duplicates("study", keep="last").reset_index(drop=True)
+    changes = _changes(workspace, rows[rows["final"] & (rows["state"] == "published")])
+    return rows.assign(
+        inputs_changed=rows["study"].isin(changes),
+        reason=[changes.get(row.study, row.reason) for row in rows.itertuples()],
+        warnings=rows["warnings"].map(" | ".join),
+    )[COLUMNS]
+
+
+def _changes(workspace: Workspace, finals: pd.DataFrame) -> dict[str, str]:
+    if finals.empty:
+        return {}
+    history = read_catalog(workspace.store)
+    inventory = Inventory(workspace.store, _ingested(workspace, history))
+    studies = workspace.studies()
+    changes = {}
+    for final in finals.itertuples():
+        study = studies.get(final.study)
+        if study is None:
+            continue
+        if isinstance(study, BrokenStudy) or study.config_hash != final.config_hash:
+            changed = "The study file has"
+        else:
+            files = (
+                file
+                for share in inventory.shares(study, final.date).values()
+                for file in share.files
+                # An undated file of users arrives every day, and is about that day's new users.
+                if file.first_day or history[file.source, file.path][0].seen <= final.attempt
+            )
+            if inputs_hash(files) == final.inputs_hash:
+                continue
+            changed = "Its input files have"
+        changes[final.study] = (
+            f"{changed} changed since this final result. Run {final.date} again to restate it."
+        )
+    return changes
+
+
+def _ingested(workspace: Workspace, history: History) -> list[FileVersion]:
+    files = []
+    for name, source in workspace.sources.items():
+        latest = [v[-1] for (owner, _), v in history.items() if owner == name]
+        kept = [version for version in latest if version.state != "forgotten"]
+        replaced = superseded([version.path for version in kept], source)
+        files += [version for version in kept if version.path not in replaced]
+    return files
