@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from brandlift_tasks.cli import lift, plan, results, run, setup
 from brandlift_tasks.cli.output import note
 from brandlift_tasks.errors import BrandliftError
 
@@ -15,8 +16,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS: list = []
-for command in COMMANDS:
+for command in (
+    *(setup.init, setup.simulate, run.demo, setup.check, run.run),
+    *(results.results, results.status, results.extract, setup.forget),
+    *(lift.lift, plan.plan),
+):
     app.command()(command)
 
 

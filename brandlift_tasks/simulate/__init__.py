@@ -1,0 +1,1 @@
+"""Seeded campaigns, logs and user paths whose true effect is known."""

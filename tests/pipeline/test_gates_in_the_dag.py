@@ -1,0 +1,107 @@
+"""One run of the real DAG, in which each gate meets a planted fault beside healthy studies."""
+
+import hashlib
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from brandlift_tasks.config.workspace import Workspace
+from brandlift_tasks.store.results import TABLE_KINDS, read_results
+from tests.workspaces import END, add_study, brandlift, edit_study, write_study
+
+SOURCES = 'sources = ["impressions", "users", "solicitations", "responses"]'
+
+
+def lose_half_the_controls(tables):
+    shown = tables["impressions"]
+    tables["impressions"] = shown[(shown["arm"] == "treatment") | (shown["user_id"] % 2 == 0)]
+
+
+def never_survey_half_the_audience(tables):
+    for name in ("solicitations", "responses"):
+        tables[name] = tables[name][tables[name]["user_id"] % 2 == 0]
+    shown = tables["impressions"]
+    shown["device"] = shown["device"].astype(str).where(shown["user_id"] % 2 == 0, "console")
+
+
+def assign_by_four_regions(tables):
+    shown = tables["impressions"]
+    shown["region"] = shown["arm"].astype(str) + (shown["user_id"] % 2).astype(str)
+
+
+def answer_with_counts_beyond_floating_point(tables):
+    answers = tables["responses"]
+    answers["answer"] = np.where(answers["user_id"] % 7 == 0, "1e300", "1")
+
+
+def landing_digests(root):
+    files = (path for path in (root / "landing").rglob("*") if path.is_file())
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    root = tmp_path_factory.mktemp("gates")
+    (root / "brandlift.toml").write_text(
+        f'shards = 1\n[defaults]\n{SOURCES}\n[sources.partner]\ntable = "responses"\n'
+    )
+    add_study(root, "healthy")
+    add_study(root, "also-healthy")
+    add_study(root, "half-written", settings=SOURCES.replace('"]', '", "partner"]'))
+    (root / "landing" / "partner").mkdir()
+    (root / "landing" / "partner" / "day.csv.gz").write_bytes(b"\x1f\x8b\x08\x00\x00\x00\x00\x00")
+    add_study(root, "no-such-column")
+    edit_study(root, "no-such-column", '"device"', '"devise"')
+    write_study(root, "broken", 'campains = ["c-1"]')
+    add_study(root, "lopsided", tamper=lose_half_the_controls)
+    add_study(root, "diverging", tamper=answer_with_counts_beyond_floating_point)
+    edit_study(root, "diverging", 'positive = ["Acme"]', 'family = "poisson"')
+    add_study(root, "unsurveyed", tamper=never_survey_half_the_audience, users=20_000)
+    add_study(root, "four-regions", tamper=assign_by_four_regions, settings='cluster = "region"')
+    before = landing_digests(root)
+    process = brandlift("run", "-w", root, "--date", END)
+    assert landing_digests(root) == before
+    status = brandlift("status", "-w", root, "--format", "csv")
+    return root, process, pd.read_csv(io.StringIO(status.stdout)).set_index("study")
+
+
+@pytest.mark.parametrize(
+    ("study", "stage", "words"),
+    [
+        ("half-written", "ingest", ["unreadable_file", "landing/partner/day.csv.gz"]),
+        ("no-such-column", "ingest", ["missing_column", "'devise'", "Did you mean 'device'?"]),
+        ("broken", "ingest", ["studies/broken.toml", "Did you mean 'campaigns'?"]),
+        ("lopsided", "filter", ["sample_ratio", "70.0% planned"]),
+        ("diverging", "fit", ["convergence"]),
+        ("unsurveyed", "extrapolate", ["outside_respondents"]),
+        ("four-regions", "bootstrap", ["failed_replicates"]),
+    ],
+)
+def test_a_planted_fault_blocks_its_study_and_publishes_nothing_of_it(run, study, stage, words):
+    root, process, status = run
+    assert tuple(status.loc[study, ["state", "stage"]]) == ("blocked", stage)
+    for word in words:
+        assert word in status.loc[study, "reason"]
+    assert f"blocked: {study} {END} at {stage}" in process.stderr
+    for table in TABLE_KINDS:
+        assert read_results(Workspace(root).store, table, studies=[study], history=True).empty
+
+
+def test_neighbours_in_the_shard_are_published_and_the_run_fails(run):
+    root, process, status = run
+    assert set(status.index[status["state"] == "published"]) == {"healthy", "also-healthy"}
+    assert set(read_results(Workspace(root).store)["study"]) == {"healthy", "also-healthy"}
+    assert process.returncode == 1
+    assert f"brand_lift_daily {END}: failed" in process.stderr
+    assert "Traceback" not in process.stderr
+
+
+def test_airflows_log_names_each_cause_and_no_user(run):
+    root, _, _ = run
+    (log,) = (root / ".brandlift" / "logs").glob("*.log")
+    text = log.read_text()
+    assert "lopsided: blocked at filter. sample_ratio" in text
+    users = pd.read_parquet(root / "landing" / "users" / "lopsided.parquet")["user_id"]
+    assert not any(str(user) in text for user in users[:500])
