@@ -9,7 +9,7 @@ import pandas as pd
 from brandlift_tasks.errors import InputError
 from brandlift_tasks.lift.cells import CONTROL, EXPOSED, UNEXPOSED
 from brandlift_tasks.lift.columns import FLAGS, Column, find_column, key_of, listed
-from brandlift_tasks.lift.grouping import Codes
+from brandlift_tasks.lift.grouping import Codes, narrow
 from brandlift_tasks.lift.spec import LiftSpec, Stage, fold
 
 # While responses still arrive, a rare outcome can be absent from the first few hundred.
@@ -50,7 +50,9 @@ class Audience:
         among = self.rows(scope)
         if isinstance(among, slice) or len(among) == self.size:
             return rows
-        return np.searchsorted(among, rows)
+        position = np.empty(self.size, narrow(len(among)))
+        position[among] = np.arange(len(among))
+        return position[rows]
 
     def users(self, chosen: np.ndarray) -> int:
         """How many users a mask of rows stands for."""

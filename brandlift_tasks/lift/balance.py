@@ -1,12 +1,13 @@
 """Do the arms look alike? Each covariate is compared level by level, and a number by its mean."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from brandlift_tasks.lift.cells import CONTROL, TRANSFORMS, TREATED, Cells, Variable
-from brandlift_tasks.lift.grouping import Codes, group
+from brandlift_tasks.lift.grouping import Codes, group, look_up
 from brandlift_tasks.lift.spec import Stage, fold
 
 POPULATIONS = ("respondents", "solicited", "all")
@@ -104,25 +105,31 @@ class _Arms:
 
     def __init__(self, cells: Cells, scope: Stage) -> None:
         self.rows = rows = cells.through(scope)
-        self.treated = cells.group[rows] != CONTROL
         self.weight, self.squares = cells.weight[rows], cells.weight_squares[rows]
         self.unweighted = cells.spec.weight is None
-        self.totals = np.bincount(self.treated, self.weight, 2)
-        self.total_squares = np.bincount(self.treated, self.squares, 2)
+        self.arms = [
+            [cells.segment(stage, groups) for stage in range(scope + 1)]
+            for groups in (CONTROL, TREATED)
+        ]
+        self.totals = self._by_arm(lambda part: self.weight[part].sum())
+        self.total_squares = self._by_arm(lambda part: self.squares[part].sum())
         self.share = self.totals[1] / max(self.totals.sum(), 1e-300)
         self.cluster = None if cells.cluster is None else cells.cluster[rows]
         if self.cluster is not None:
-            self.scores = self.weight * (self.treated - self.share)
+            self.scores = self.weight * ((cells.group[rows] != CONTROL) - self.share)
+
+    def _by_arm(self, total: Callable[[slice], Any]) -> np.ndarray:
+        return np.array([sum(total(part) for part in arm) for arm in self.arms])
 
     def compare(self, variable: Variable) -> Comparison:
         if not self.totals.all():
             return Comparison([], *np.empty((4, 0)))
         codes = variable.codes[self.rows]
-        parts = [self._levels(variable.levels[codes], len(variable.labels))]
+        parts = [self._levels(look_up(variable.levels, codes), len(variable.labels))]
         labels = list(variable.labels)
         if variable.numbers is not None:
             how = max(variable.transforms, default="")
-            parts.insert(0, self._mean(TRANSFORMS[how](variable.numbers)[codes]))
+            parts.insert(0, self._mean(look_up(TRANSFORMS[how](variable.numbers), codes)))
             labels.insert(0, f"mean of {how}" if how else "mean")
         means, variances, squares, clustered = (
             np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
@@ -143,11 +150,9 @@ class _Arms:
 
     def _levels(self, level: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
         """By arm: means, variances and Σ w²(x - x̄)². Then the variance over clusters."""
-        key = self.treated * size + level
-        weight = np.bincount(key, self.weight, 2 * size).reshape(2, size)
-        squares = weight
+        weight = squares = self._by_arm(lambda p: np.bincount(level[p], self.weight[p], size))
         if not self.unweighted:
-            squares = np.bincount(key, self.squares, 2 * size).reshape(2, size)
+            squares = self._by_arm(lambda p: np.bincount(level[p], self.squares[p], size))
         means, overall = weight / self.totals[:, None], weight.sum(axis=0) / self.totals.sum()
         squares = squares * (1 - 2 * overall) + self.total_squares[:, None] * overall**2
         clustered = np.zeros(size)
@@ -160,16 +165,17 @@ class _Arms:
         return means, means * (1 - means), squares, clustered
 
     def _mean(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
-        known = ~np.isnan(values)
-        values = np.where(known, values, 0)
-        overall = values @ self.weight / max(known @ self.weight, 1e-300)
-        centred = (values - overall) * known
+        missing = np.isnan(values)
+        values[missing] = 0
+        known_weight = self.totals.sum() - self.weight[missing].sum()
+        overall = values @ self.weight / known_weight if not missing.all() else 0
+        centred = values - overall
+        centred[missing] = 0
         squared = centred**2
-        arms = np.stack([~self.treated, self.treated]).astype(float)
-        shift = arms @ (self.weight * centred) / self.totals
-        variances = arms @ (self.weight * squared) / self.totals - shift**2
+        shift = self._by_arm(lambda p: self.weight[p] @ centred[p]) / self.totals
+        variances = self._by_arm(lambda p: self.weight[p] @ squared[p]) / self.totals - shift**2
         clustered = np.zeros(1)
         if self.cluster is not None:
             clustered[0] = np.square(np.bincount(self.cluster, self.scores * centred)).sum()
-        by_arm = (overall + shift, variances, arms @ (self.squares * squared))
+        by_arm = (overall + shift, variances, self._by_arm(lambda p: self.squares[p] @ squared[p]))
         return *(figures[:, None] for figures in by_arm), clustered

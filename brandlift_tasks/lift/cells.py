@@ -70,8 +70,8 @@ class Cells(Stored):
     warnings: list[str]
     balance_rows: list[list[Any]] = field(default_factory=list)
     diagnostics: dict[str, float] = field(default_factory=dict)
-    # Design matrices, kept between stages that run in one process.
-    models: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    # Design matrices and counts, kept between stages that run in one process.
+    derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def segment(self, stage: int, groups: int | slice = slice(None)) -> slice:
         """The cells of one stage, in one group or a run of them."""

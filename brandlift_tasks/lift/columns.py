@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from brandlift_tasks.errors import InputError, suggest
-from brandlift_tasks.lift.grouping import Codes, narrow
+from brandlift_tasks.lift.grouping import Codes, look_up, narrow, rank_numbers
 from brandlift_tasks.lift.spec import fold
 
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True)
 FLAGS |= dict.fromkeys(("0", "false", "f", "no", "n"), False)
 NO_NUMBER = ("", "na", "n/a", "nan", "null", "none", "<na>", "\\n")
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
+_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)$"
 _WHOLE = r"^(-?\d+)\.0+$"
 _HEAD = 4096
 
@@ -49,9 +49,11 @@ class Column:
         self.name = str(series.name)
         self._codes, values = _factorize(series)
         self._used = np.zeros(len(values) + 1, bool)
+        # The first rows often show that every value is in use, which saves a pass.
         self._used[self._codes[:_HEAD]] = True
         if not self._used[:-1].all():
-            self._used[self._codes] = True
+            for piece in np.array_split(self._codes, len(series) // _HEAD // 8 + 1):
+                self._used[piece.astype(np.intp)] = True
         self._used[-1] = False
         self._values = values if self._used[:-1].all() else values[self._used[:-1]]
 
@@ -62,7 +64,7 @@ class Column:
         """Give each row the entry of its value."""
         table = np.full(len(self._used), missing, per_value.dtype)
         table[self._used] = per_value
-        return table[self._codes]
+        return look_up(table, self._codes)
 
     def known(self) -> np.ndarray:
         """Whether each row has a value."""
@@ -138,7 +140,14 @@ def _factorize(series: pd.Series) -> tuple[np.ndarray, pd.Index]:
         if whole.dtype == bool:
             return whole.view(np.int8), pd.Index([False, True])
         if whole.min() >= 0 and (top := int(whole.max())) < len(whole):
-            return whole, pd.Index(np.arange(top + 1))
+            return whole.astype(narrow(top)), pd.Index(np.arange(top + 1))
+    if series.dtype == float and series.iloc[:_HEAD].nunique() > _HEAD // 2:
+        # Hashing gains nothing where few values repeat, and they have to be sorted anyway.
+        missing = series.isna().to_numpy()
+        numbers = np.where(missing, 0, series)
+        ranks, rows = rank_numbers(numbers)
+        ranks[missing] = -1
+        return ranks, pd.Index(numbers[rows])
     try:
         return pd.factorize(series)
     except (TypeError, pa.ArrowNotImplementedError):

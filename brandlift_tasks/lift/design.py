@@ -4,6 +4,7 @@ import numpy as np
 
 from brandlift_tasks.errors import InputError
 from brandlift_tasks.lift.cells import TRANSFORMS, Cells, Variable
+from brandlift_tasks.lift.grouping import look_up
 from brandlift_tasks.lift.spec import Stage, fold
 from brandlift_tasks.limits import MAX_DESIGN_COLUMNS
 
@@ -26,9 +27,9 @@ class Design:
         self.width = 1
         self.spans: dict[str, slice] = {}
         self.numeric: list[int] = []
-        # Tables by code: the value in one column, or which column holds the 1.
+        # A column and its value for each code; the first column of a variable's levels.
         self._values: list[tuple[Variable, int, np.ndarray]] = []
-        self._indicators: list[tuple[Variable, np.ndarray]] = []
+        self._indicators: list[tuple[Variable, int]] = []
         training = cells.through(training_scope(stage))
         for variable in self.variables:
             start = self.width
@@ -51,22 +52,37 @@ class Design:
             if not variable.indicators and np.isnan(variable.numbers[-1]):
                 self._add_column(variable, np.isnan(variable.numbers))
         if variable.indicators:
-            self._indicators.append((variable, variable.levels.astype(np.intp) + self.width))
+            self._indicators.append((variable, self.width))
             self.width += len(variable.labels)
 
     def _add_column(self, variable: Variable, values: np.ndarray) -> None:
         self._values.append((variable, self.width, values))
         self.width += 1
 
-    def matrix(self, rows: slice | np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    def block(self, rows: slice | np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
+        """The design's rows for some cells, without the columns of levels that none is near.
+
+        Cells are sorted by level, so a run of them needs few columns. Also returns which.
+        """
+        levels = [look_up(v.levels, v.codes[rows]) for v, _ in self._indicators]
+        ranges = [range(int(level.min()), int(level.max()) + 1) for level in levels]
+        columns = [0, *(column for _, column, _ in self._values)]
         size = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        matrix: np.ndarray = np.zeros((size, self.width), dtype)
-        matrix[:, 0] = 1
-        for variable, column, values in self._values:
-            matrix[:, column] = values.take(variable.codes[rows])
-        starts = np.arange(0, matrix.size, self.width)
-        for variable, columns in self._indicators:
-            matrix.ravel()[starts + columns.take(variable.codes[rows])] = 1
+        # Columns lie along memory, as they are written.
+        matrix: np.ndarray = np.zeros((len(columns) + sum(map(len, ranges)), size), dtype)
+        matrix[0] = 1
+        for place, (variable, _, values) in enumerate(self._values, start=1):
+            matrix[place] = values.take(variable.codes[rows])
+        for (_, first), level, present in zip(self._indicators, levels, ranges, strict=True):
+            dummies = matrix[len(columns) : len(columns) + len(present)]
+            np.equal.outer(np.array(present, level.dtype), level, out=dummies, casting="unsafe")
+            columns += [first + offset for offset in present]
+        return matrix.T, np.array(columns)
+
+    def matrix(self, rows: np.ndarray) -> np.ndarray:
+        block, columns = self.block(rows, np.float64)
+        matrix = np.zeros((len(rows), self.width), order="F")
+        matrix[:, columns] = block
         return matrix
 
     def mutants(self, cells: Cells, name: str) -> np.ndarray:

@@ -1,5 +1,7 @@
 """From sums of predictions to lift: equations 2 to 18 of the paper."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from brandlift_tasks.lift.cells import CONTROL, EXPOSED, TREATED
@@ -36,7 +38,7 @@ def estimate(models: Models, totals: np.ndarray) -> np.ndarray:
 
 def corrected_rates(totals: np.ndarray, average: str) -> np.ndarray:
     """Mean predictions over respondents, the solicited and all users (equations 2, 7, 9, 12)."""
-    populations = totals.cumsum(axis=0)
+    populations = np.stack(list(accumulate(totals)))
     arms = TREATED if average == "treatment" else slice(None)
     everyone = _means(populations[:, arms].sum(axis=1).swapaxes(0, 1))
     exposed = _means(populations[:, EXPOSED].swapaxes(0, 1))

@@ -49,7 +49,7 @@ class Evidence:
             units = np.array([_distinct(cells.cluster[cell[a]], level[a], size) for a in arms])
         if descriptive:
             # Its levels are all compared with a baseline learnt from every control.
-            whole = Evidence(cells)
+            whole = overall(cells)
             self.respondents[0], positives[0] = whole.respondents[0], whole.positives[0]
             units[0] = whole.units[0]
         self.positives, self.units = positives, units
@@ -69,14 +69,18 @@ class Evidence:
         self.enough = ~np.any(list(self.shortfalls.values()), axis=0)
 
 
+def overall(cells: Cells) -> Evidence:
+    if Evidence not in cells.derived:
+        cells.derived[Evidence] = Evidence(cells)
+    return cells.derived[Evidence]
+
+
 def shortfall(cells: Cells) -> str | None:
     """Why nothing can be estimated yet, if that is so."""
-    if shortfall not in cells.models:
-        reasons = [reason for reason, short in Evidence(cells).shortfalls.items() if short[0]]
-        if not reasons and np.ptp(cells.outcome) == 0:
-            reasons = ["all answers so far are the same"]
-        cells.models[shortfall] = reasons[0] if reasons else None
-    return cells.models[shortfall]
+    for reason, short in overall(cells).shortfalls.items():
+        if short[0]:
+            return reason
+    return "all answers so far are the same" if np.ptp(cells.outcome) == 0 else None
 
 
 def _distinct(cluster: np.ndarray, level: np.ndarray, size: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from brandlift_tasks.errors import InputError
 from brandlift_tasks.lift.audience import Audience, Messages
 from brandlift_tasks.lift.balance import check_balance
 from brandlift_tasks.lift.cells import CONTROL, GROUPS, Cells, Slicing, Variable
-from brandlift_tasks.lift.grouping import Codes, group
+from brandlift_tasks.lift.grouping import Codes, group, look_up
 from brandlift_tasks.lift.spec import LiftSpec, SliceRequest, Stage, fold
 from brandlift_tasks.lift.threads import one_thread
 from brandlift_tasks.lift.variables import MISSING, OTHER, read_variable
@@ -34,6 +34,8 @@ def group_users(frame: pd.DataFrame, spec: LiftSpec) -> Cells:
                 "would absorb the ad's effect. Use it as a slice and not as a covariate."
             )
     shared = {key: v for key, v in variables.items() if v.modelled or key in guarded}
+    # Cells are sorted by the variables with most columns first, which `Design.block` relies on.
+    shared = dict(sorted(shared.items(), key=lambda v: -len(v[1].labels) * (v[1].numbers is None)))
     slice_only = [v for key, v in variables.items() if key not in shared]
     pool = _Pool(audience, list(shared.values()), slice_only)
     pooled = {key: pool.variable(variable) for key, variable in shared.items()}
@@ -56,7 +58,7 @@ def group_users(frame: pd.DataFrame, spec: LiftSpec) -> Cells:
         users=pool.users,
         weight=pool.weight,
         weight_squares=pool.weight_squares,
-        outcome=audience.outcome[pool.positions(Stage.RESPONDENT)],
+        outcome=audience.outcome[pool.positions[Stage.RESPONDENT]],
         cluster=None if audience.cluster is None else audience.cluster.codes[pool.rows],
         stratum=None if audience.stratum is None else audience.stratum.codes[pool.rows],
         variables=[*pooled.values(), *map(pool.among_respondents, compared)],
@@ -81,6 +83,8 @@ class _Pool:
         self.rows, self.users = rows[occupied], users[occupied]
         segments = stage[occupied] * len(GROUPS) + audience.group[self.rows]
         self.bounds = np.searchsorted(segments, np.arange(len(Stage) * len(GROUPS) + 1))
+        # Where a row of each cell lies among the rows of each population.
+        self.positions = [audience.locate(self.rows[: self.size(scope)], scope) for scope in Stage]
         self.row_weight = audience.count
         self.weight = self.weight_squares = self.users
         if (each := audience.weight) is not None:
@@ -125,12 +129,8 @@ class _Pool:
     def size(self, scope: Stage) -> int:
         return int(self.bounds[(scope + 1) * len(GROUPS)])
 
-    def positions(self, scope: Stage) -> np.ndarray:
-        """Where a row of each cell in `scope` lies among the rows in that scope."""
-        return self.audience.locate(self.rows[: self.size(scope)], scope)
-
     def variable(self, variable: Variable) -> Variable:
-        return replace(variable, codes=variable.codes[self.positions(variable.scope)])
+        return replace(variable, codes=variable.codes[self.positions[variable.scope]])
 
     def among_respondents(self, variable: Variable) -> Variable:
         """The levels of a variable that is only sliced, for the balance check."""
@@ -144,10 +144,10 @@ class _Pool:
             scope = Stage.RESPONDENT
         if by_cell is not None:
             size = self.size(scope)
-            cell, level = np.arange(size), by_cell.levels[by_cell.codes[:size]]
+            cell, level = np.arange(size), look_up(by_cell.levels, by_cell.codes[:size])
             users, share = self.users[:size], np.ones(size, np.float32)
         else:
-            row_level = by_row.levels.astype(by_row.codes.dtype)[by_row.codes]
+            row_level = look_up(by_row.levels, by_row.codes)
             pair, rows = group(
                 [Codes(self.cell, len(self.renumber)), Codes(row_level, len(labels))]
             )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import pdtr
 
 from brandlift_tasks.lift.cells import Cells
-from brandlift_tasks.lift.models import summing
+from brandlift_tasks.lift.grouping import summing
 
 # One random index fetches a row of this many draws, from a table with this many rows.
 _TABLE_WIDTH, _TABLE_ROWS = 20, 2048
@@ -31,12 +31,13 @@ class Replicates:
     def __init__(self, cells: Cells, size: int, rng: np.random.Generator) -> None:
         self.size, self._cluster = size, cells.cluster
         units = len(cells.users) if cells.cluster is None else int(cells.cluster.max()) + 1
-        table = np.repeat(_POISSON_QUANTILES[:, None] - 1, _TABLE_WIDTH, axis=1)
+        table = np.repeat(_POISSON_QUANTILES[:, None], _TABLE_WIDTH, axis=1)
         self._table = rng.permuted(table.astype(np.float32), axis=0)
         self._draws = rng.integers(_TABLE_ROWS, size=(units, size // _TABLE_WIDTH), dtype=np.uint16)
         spread = np.sqrt(cells.weight_squares) if cells.cluster is None else cells.weight
-        self._mean = cells.weight.astype(np.float32)[:, None]
+        self._floor = (cells.weight - spread).astype(np.float32)[:, None]
         self._spread = spread.astype(np.float32)[:, None]
+        self._irregular = np.append(0, np.cumsum((spread != 1) | (cells.weight != 1)))
         self._stratum: np.ndarray | None = None
         if cells.stratum is not None:
             self._fix_strata(cells, cells.stratum)
@@ -45,8 +46,10 @@ class Replicates:
         """Cells by replicates."""
         draws = self._draws[rows if self._cluster is None else self._cluster[rows]]
         weights = self._table.take(draws, axis=0).reshape(len(draws), self.size)
-        weights *= self._spread[rows]
-        weights += self._mean[rows]
+        # Where rows do not group, most blocks hold only single users of weight 1.
+        if self._irregular[rows.stop] > self._irregular[rows.start]:
+            weights *= self._spread[rows]
+            weights += self._floor[rows]
         if self._stratum is not None:
             weights *= self._rescale.take(self._stratum[rows], axis=0)
         return weights
@@ -63,8 +66,9 @@ class Replicates:
         stratum, strata = merged[stratum], len(large) + 1
         drawn = np.zeros((strata, self.size))
         for first in range(0, len(stratum), chunk := max(_CHUNK, strata)):
-            rows = slice(first, first + chunk)
-            drawn += summing(stratum[rows], strata) @ self.weights(rows)
+            rows = slice(first, min(first + chunk, len(stratum)))
+            size = rows.stop - first
+            drawn += summing(stratum[rows], np.arange(size), (strata, size)) @ self.weights(rows)
         rescale = np.bincount(stratum, cells.weight, strata)[:, None] / np.maximum(drawn, 1e-6)
         if units[units < _MIN_STRATUM_UNITS].sum() < _MIN_STRATUM_UNITS:
             rescale[-1] = 1

@@ -1,5 +1,6 @@
 """Maximizing the penalized likelihood of equation 10, for one sample or many replicates at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -27,6 +28,19 @@ class Sample(NamedTuple):
         return Sample(*([arm[:, chosen].astype(dtype, order="C") for arm in part] for part in self))
 
 
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that hold about `BLOCK` entries each."""
+    height = max(BLOCK // width, 256)
+    return (slice(first, min(first + height, rows)) for first in range(0, rows, height))
+
+
+def by_arm(theta: np.ndarray, arms: int) -> np.ndarray:
+    """Each arm's coefficients on X, as arms by columns by replicates."""
+    coefficients = theta.reshape(arms, -1, theta.shape[-1]).copy()
+    coefficients[1:] += coefficients[0]
+    return coefficients
+
+
 @dataclass
 class Regression:
     """A design for each arm, control first. Coefficients are those of X, then those of Z·X."""
@@ -37,19 +51,20 @@ class Regression:
     scales: np.ndarray
     strength: float
 
-    def by_arm(self, theta: np.ndarray) -> np.ndarray:
-        """Each arm's coefficients on X, as arms by columns by replicates."""
-        return theta.reshape(len(self.matrices), -1, theta.shape[-1]).cumsum(axis=0)
-
     def fit(self, sample: Sample, start: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
         """One sample's coefficients by Newton's method with step halving, and if it converged."""
-        theta = self._null_fit(sample) if start is None else start
+        theta = first = self._null_fit(sample) if start is None else start
         value = self._objective(theta, sample)
+        information = self._information(theta, sample)
         for _ in range(_NEWTON_STEPS):
             gradient = self._gradient(theta, sample, self.matrices)
-            step = np.linalg.solve(self._information(theta, sample), gradient)
+            # The last step's Hessian is close enough to tell that no more steps are needed.
+            step = np.linalg.solve(information, gradient)
             if np.vdot(gradient, step) < _FIT_TOLERANCE * max(1, abs(value) * 1e-6):
                 return theta + step, True
+            if theta is not first:
+                information = self._information(theta, sample)
+                step = np.linalg.solve(information, gradient)
             for _ in range(60):
                 if (reached := self._objective(theta + step, sample)) >= value - 1e-13 * abs(value):
                     break
@@ -106,39 +121,38 @@ class Regression:
 
     def _objective(self, theta: np.ndarray, sample: Sample) -> float:
         value = -self.strength * log_2cosh(self.scales * theta[:, 0]).sum()
-        for x, own, weight, total in zip(self.matrices, self.by_arm(theta), *sample, strict=True):
+        for x, own, weight, total in zip(
+            self.matrices, by_arm(theta, len(self.matrices)), *sample, strict=True
+        ):
             linear = x @ own
             value += np.vdot(total, linear) - np.vdot(weight, self.family.cumulant(linear))
         return value
 
     def _gradient(self, theta: np.ndarray, sample: Sample, xs: list[np.ndarray]) -> np.ndarray:
-        coefficients = self.by_arm(theta)
+        coefficients = by_arm(theta, len(self.matrices))
         scores = np.zeros_like(coefficients)
-        height = max(BLOCK // theta.shape[1], 1)
         arms = zip(xs, coefficients.astype(xs[0].dtype), *sample, scores, strict=True)
         for x, own, weight, total, score in arms:
-            for first in range(0, len(x), height):
-                rows = slice(first, first + height)
+            for rows in blocks(len(x), theta.shape[1]):
                 block = x[rows] @ own
                 self.family.mean(block, out=block)
                 block *= weight[rows]
                 np.subtract(total[rows], block, out=block)
                 score += x[rows].T @ block
         # X's coefficients act on both arms, and those of Z·X on the treatment arm alone.
-        scores = scores[::-1].cumsum(axis=0)[::-1].reshape(theta.shape)
+        scores[:-1] += scores[-1]
         scales = self.scales[:, None]
-        return scores - self.strength * scales * np.tanh(scales * theta)
+        return scores.reshape(theta.shape) - self.strength * scales * np.tanh(scales * theta)
 
     def _information(self, theta: np.ndarray, sample: Sample) -> np.ndarray:
         curvature = self.strength * self.scales**2 * (1 - np.tanh(self.scales * theta[:, 0]) ** 2)
         information = np.diag(curvature)
-        arms = zip(self.matrices, self.by_arm(theta), sample.weights, strict=True)
+        arms = zip(self.matrices, by_arm(theta, len(self.matrices)), sample.weights, strict=True)
         for arm, (x, own, weight) in enumerate(arms, start=1):
             root = np.sqrt(weight * self.family.variance(self.family.mean(x @ own)))
             part = np.zeros((x.shape[1], x.shape[1]))
-            height = max(BLOCK // x.shape[1], 1000)
-            for first in range(0, len(x), height):
-                block = x[first : first + height] * root[first : first + height]
+            for rows in blocks(*x.shape):
+                block = x[rows] * root[rows]
                 part += block.T @ block
             information[: arm * len(part), : arm * len(part)] += np.tile(part, (arm, arm))
         # An arm whose outcome never varies has an intercept that goes to infinity.

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, get_args
@@ -113,7 +114,7 @@ class LiftSpec:
     def final(self) -> bool:
         return self.look is None or self.look.day >= self.look.days
 
-    @property
+    @cached_property
     def terms(self) -> list[Term]:
         """Each covariate once. A column given for several populations counts for the widest."""
         lists = (self.respondent_covariates, self.solicited_covariates, self.covariates)
@@ -122,7 +123,7 @@ class LiftSpec:
         unique = {(fold(c), how): Term(c, how, widest[fold(c)]) for c, how, _ in given}
         return [unique[key] for key in sorted(unique)]
 
-    @property
+    @cached_property
     def slice_requests(self) -> list[SliceRequest]:
         """Each slice once: by subset where the variable is in the model, else by residual."""
         modelled = {fold(term.column) for term in self.terms}
@@ -143,7 +144,7 @@ class LiftSpec:
             requests[fold(column), method] = SliceRequest(column, method)
         return list(requests.values())
 
-    @property
+    @cached_property
     def variables(self) -> list[str]:
         """The columns that are covariates or slices, each once, in a fixed order."""
         names = [item.column for item in self.terms] + [s.column for s in self.slice_requests]

@@ -7,7 +7,7 @@ import numpy as np
 
 from brandlift_tasks.lift.cells import CONTROL, EXPOSED, GROUPS, Cells, Slicing
 from brandlift_tasks.lift.models import Coefficients, Models
-from brandlift_tasks.lift.solver import BLOCK
+from brandlift_tasks.lift.solver import blocks
 from brandlift_tasks.lift.spec import Stage, fold
 
 # What is summed: 1, ŷ₀, ŷ₁, the chance of exposure, ŷ when really exposed, and y.
@@ -63,24 +63,26 @@ class Sums:
         if segment.start == segment.stop:
             return
         models, cells, dtype = self._models, self._models.cells, self._dtype
-        design, height = models.design(stage), min(BLOCK // theta.shape[-1], _CHUNK)
+        design, width = models.design(stage), theta.shape[-1]
         predictions, theta = slice(Y0, Y0 + len(theta)), theta.astype(dtype)
-        buffer: np.ndarray = np.empty((len(theta), height, theta.shape[-1]), dtype)
+        buffer: np.ndarray = np.empty((len(theta), next(blocks(_CHUNK, width)).stop, width), dtype)
         mutations = list(self._mutations(stage, theta))
         for start in range(segment.start, segment.stop, _CHUNK):
             chunk = slice(start, min(start + _CHUNK, segment.stop))
-            matrix, membership = design.matrix(chunk, dtype), self._membership(stage, chunk)
-            for first in range(0, len(matrix), height):
-                x, member = matrix[first : first + height], membership[:, first : first + height]
-                rows = slice(start + first, start + first + len(x))
+            matrix, columns = design.block(chunk, dtype)
+            membership, own = self._membership(stage, chunk), theta[:, columns]
+            for part in blocks(len(matrix), width):
+                x, member = matrix[part], membership[:, part]
+                rows = slice(start + part.start, start + part.stop)
                 weight, block = self._weights(rows), buffer[:, : len(x)]
                 out[WEIGHT] += member @ weight
-                out[predictions] += member @ self._predict(x, theta, weight, block)
+                out[predictions] += member @ self._predict(x, own, weight, block)
                 if stage == Stage.RESPONDENT:
                     observed = models.family.working(cells.outcome[rows]).astype(dtype)
                     out[OBSERVED] += (member * observed) @ weight
                 for column, mutated in mutations:
-                    out[predictions, column] += member[0] @ self._predict(x, mutated, weight, block)
+                    mutants = self._predict(x, mutated[:, columns], weight, block)
+                    out[predictions, column] += member[0] @ mutants
         for column, _ in mutations:
             out[WEIGHT, column] = out[WEIGHT, 0]
 

@@ -16,7 +16,7 @@ from brandlift_tasks.lift.estimates import (
     TREATMENT,
     truncate,
 )
-from brandlift_tasks.lift.evidence import Evidence
+from brandlift_tasks.lift.evidence import Evidence, overall
 from brandlift_tasks.lift.planning import responses_needed
 from brandlift_tasks.lift.sequential import status
 from brandlift_tasks.lift.sums import slice_columns
@@ -177,7 +177,7 @@ def _centred(draws: np.ndarray) -> np.ndarray:
 
 
 def _rows(cells: Cells) -> Iterator[_Row]:
-    whole = Evidence(cells)
+    whole = overall(cells)
     for population in range(len(POPULATIONS)):
         method = "regression" if population else "difference"
         yield _row(whole, population, 0, 0, (OVERALL, OVERALL, method))

@@ -55,7 +55,7 @@ def read_variable(audience: Audience, name: str) -> Variable:
 def _holds_numbers(column: Column) -> bool:
     """True too of numbers with a few strays, or with units, which are then refused."""
     numbers, stray = column.parsed
-    if not stray.any():
+    if not np.isnan(numbers[stray]).any():
         return not np.isnan(numbers).all()
     if len(column) <= _FEW_LEVELS:
         return False
@@ -96,7 +96,7 @@ def _categorical(
     codes = column.spread(table[:-1], table[-1])
     labels = [label[key] for key in kept] + [OTHER] * int(codes.max(initial=-1) >= rare)
     size = len(kept) + 2 * (len(labels) > len(kept))
-    every = np.arange(size)
+    every = np.arange(size, dtype=codes.dtype)
     return Variable(name, scope, codes, labels, np.minimum(every, rare), None, every == unseen)
 
 
@@ -109,10 +109,10 @@ def _numeric(
     name: str, scope: Stage, column: Column, respondents: np.ndarray, edges: Sequence[float] | None
 ) -> Variable:
     fix = "Correct or empty them, or declare the column categorical."
-    # NaN sorts last, so the last code is the missing value's.
-    numbers, table = np.unique(
-        np.append(column.numbers("column", fix), np.nan), return_inverse=True
-    )
+    # NaN sorts last, so the last code is the missing value's. Asking for the index gets a merge
+    # sort, which takes no time over values that are in order already.
+    values = np.append(column.numbers("column", fix), np.nan)
+    numbers, _, table = np.unique(values, return_index=True, return_inverse=True)
     respondents = np.bincount(table, respondents)
     table = table.astype(narrow(len(numbers)))
     codes = column.spread(table[:-1], table[-1])
