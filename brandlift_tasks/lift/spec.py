@@ -164,6 +164,7 @@ class LiftSpec:
                 raise ConfigError(
                     f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
                 )
+            object.__setattr__(self, name, int(value))
         for name in ("confidence", "target_lift"):
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 < float(value) < 1:

@@ -19,7 +19,7 @@ SCENARIOS = {
     "poisson": {"family": "poisson", "baseline": 1.5, "effect": 0.15},
     "unexposed_at_random": {"failure_to_treat": 0.3},
     "unexposed_hard_to_survey": {"failure_to_treat": 0.3, "unexposed": "hard_to_survey"},
-    "frequency_cap": {"effect": 0, "frequency_cap": 2},
+    "frequency_cap": {"effect": 0, "frequency_cap": 1},
 }
 SLICES = ["frequency", "device", "region"]
 

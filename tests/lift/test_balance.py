@@ -9,7 +9,7 @@ from tests.lift.helpers import ROLES, analyse, counted, headline, levels
 def test_a_frequency_cap_on_the_treatment_arm_finds_no_lift():
     scores = []
     for seed in range(16):
-        campaign = simulate_campaign(200_000, seed=seed, effect=0, frequency_cap=2)
+        campaign = simulate_campaign(100_000, seed=seed, effect=0, frequency_cap=1)
         result = analyse(campaign, slices=["frequency"], replicates=40)
         misled = analyse(campaign, only_if_balanced=(), replicates=40)
         scores.append([headline(r)["lift"] / headline(r)["se"] for r in (result, misled)])
