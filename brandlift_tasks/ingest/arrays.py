@@ -39,7 +39,7 @@ def numpy(values: pa.Array, dtype: type = np.int64) -> np.ndarray:
 
 def mask(flags: pa.Array) -> np.ndarray:
     """Where `flags` is true, which null is not."""
-    return numpy(flags, np.uint8).view(bool)
+    return numpy(flags, np.uint8).astype(bool)
 
 
 def present(values: pa.Array) -> np.ndarray:

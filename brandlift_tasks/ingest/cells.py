@@ -25,7 +25,7 @@ NO = {"false", "f", "no", "n", "0"}
 
 ODD_TEXT = r"^$|^ | $|[^ -~]|\.0+$"
 ODD_ID = ODD_TEXT + r'|^-?\d[\d.,]*[eE][-+]?\d+$|^="|^(?i:null|nan|\\n|#n/a|<na>|nat)$'
-ODD_USER_ID = ODD_ID + r"|^[-0]+$|^-1$|^(?i:n/?a|none|undefined|unknown|\(not set\))$"
+ODD_USER_ID = ODD_ID + r"|^[-0]+$|^(-1|\.)$|^(?i:n/?a|none|undefined|unknown|\(not set\))$"
 
 _ARMS = dict.fromkeys(["treatment", "treated", "test", "exposed"], "treatment")
 _ARMS |= dict.fromkeys(["control", "holdout"], "control")

@@ -184,7 +184,7 @@ def _open_json_lines(
         objects = "SELECT CASE WHEN line LIKE '{%' AND json_valid(line) THEN line END j FROM lines"
         with connection.cursor() as cursor:
             cursor.register("lines", pa.table({"line": lines}).__arrow_c_stream__())
-            table = cursor.execute(f"{select} FROM ({objects})").to_arrow_table()
+            table = cursor.sql(f"{select} FROM ({objects})").to_arrow_table()
         return [column.combine_chunks() for column in table.columns]
 
     def split(block: str) -> pa.Array:

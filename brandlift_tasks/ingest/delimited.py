@@ -10,17 +10,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from brandlift_tasks.errors import InputError
-from brandlift_tasks.ingest import arrays
+from brandlift_tasks.ingest import arrays, streams
 from brandlift_tasks.ingest.grid import BadRow, Batch, Grid, check_width
 from brandlift_tasks.ingest.header import SAMPLE_ROWS, find_header
-from brandlift_tasks.ingest.streams import text_blocks
 from brandlift_tasks.limits import MAX_LINE_BYTES
 
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -32,7 +30,7 @@ _ROWS_TO_JUDGE_BY = 30
 def open_delimited(
     path: Path, encoding: str, separator: str | None, wanted: Collection[str], name: str
 ) -> Grid:
-    with closing(text_blocks(path, encoding, name)) as blocks:
+    with closing(streams.text_blocks(path, encoding, name)) as blocks:
         head = next(blocks, "")
     lines = list(islice(io.StringIO(head), 20 * SAMPLE_ROWS))
     separator = separator or _sniff(lines)
@@ -58,9 +56,9 @@ def open_delimited(
     skipped = sum(map(len, lines[:header_lines]))
 
     def read() -> Iterator[Batch]:
-        if len(head) < MAX_LINE_BYTES // 2:  # The whole file, so it need not be opened again.
+        if len(head) < streams.BLOCK_CHARACTERS - 1:  # The whole file: no need to open it again.
             return parser.batches(iter([head]), skipped, header_lines + 1)
-        return parser.batches(text_blocks(path, encoding, name), skipped, header_lines + 1)
+        return parser.batches(streams.text_blocks(path, encoding, name), skipped, header_lines + 1)
 
     return Grid(name, columns[:width], read, separator, is_survey)
 
@@ -68,8 +66,14 @@ def open_delimited(
 def _sniff(lines: list[str]) -> str:
     if stated := re.fullmatch(r'"?sep=([ -~\t])"?\s*', "".join(lines[:1])):
         return stated[1]
-    sample = [line[:_SNIFFED_CHARACTERS].rstrip("\n") for line in lines if line.strip()]
-    dialect = clevercsv.Sniffer().sniff("\n".join(sample[:_SNIFFED_LINES]) or ",", _SEPARATORS)
+    filled = islice(filter(str.strip, lines), _SNIFFED_LINES)
+    sample = "\n".join(line[:_SNIFFED_CHARACTERS].rstrip("\n") for line in filled)
+    candidates = [mark for mark in _SEPARATORS if mark in sample]
+    if len(candidates) < 2:
+        return "".join(candidates) or ","
+    import clevercsv  # Slow to load, and most logs leave it nothing to choose between.
+
+    dialect = clevercsv.Sniffer().sniff(sample, candidates)
     return (dialect and dialect.delimiter) or ","
 
 

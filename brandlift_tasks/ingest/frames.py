@@ -141,7 +141,7 @@ class _Column:
             clean = cells.identifier if as_text else cells.label
             return column.covariate(cell) if is_blank else clean(cell)
 
-        words, faults = cells.Cleaner(word, cells.ODD_USER_ID + r"|^\.$")(distinct)
+        words, faults = cells.Cleaner(word, cells.ODD_USER_ID)(distinct)
         for reason, bad in faults.items():
             refuse(bad, f"{reason}. Export it as text.")
         has_lists = self.grid.is_survey and arrays.matches(words, r"^\d+(,\d+)+$").any()
@@ -160,16 +160,17 @@ class _Column:
             return (figures.cast(pa.int64()) if is_whole and filled.any() else figures).take(
                 encoded.indices
             )
-        bad = faults.get(numbers.NOT_A_NUMBER)
-        if bad is None:
+        if numbers.NOT_A_NUMBER not in faults:
             (unclear,) = faults.values()
             refuse(
                 unclear,
                 f"is {words[int(unclear.argmax())].as_py()}, which could have a decimal mark or a "
                 "thousands separator. Write the numbers as in 1234.5.",
             )
-        elif self._are_slips(bad, words, encoded, int(arrays.present(figures).sum())):
-            refuse(bad, "is not a number, unlike the rest of its column. Correct or empty it.")
+        else:
+            bad = faults[numbers.NOT_A_NUMBER]
+            if self._are_slips(bad, words, encoded, int(arrays.present(figures).sum())):
+                refuse(bad, "is not a number, unlike the rest of its column. Correct or empty it.")
         return words.take(encoded.indices)
 
     def _are_slips(self, bad: np.ndarray, words: pa.Array, encoded: pa.Array, kinds: int) -> bool:

@@ -94,9 +94,9 @@ def _qualtrics(ids: list[str], labels: list[str], imports: list[str]) -> list[Co
     return columns
 
 
-def positions(columns: Sequence[Column], header: str) -> list[int]:
+def positions(columns: Sequence[Column], header: str, *, exact_first: bool = True) -> list[int]:
     """The columns so named: exactly if any is, else ignoring case and punctuation."""
-    exact = [i for i, column in enumerate(columns) if column.header == header]
+    exact = [i for i, column in enumerate(columns) if exact_first and column.header == header]
     key = name_key(header)
     return exact or [i for i, c in enumerate(columns) if key and name_key(c.header) == key]
 

@@ -1,8 +1,9 @@
 """One landing file to one sorted, typed Parquet file."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
+from hashlib import blake2b
 from pathlib import Path
 
 import duckdb
@@ -110,7 +111,7 @@ def _write(
     """Rows stream from the reader through DuckDB's sort, in one pass over the file."""
     failures = []
 
-    def batches() -> Iterator[pa.RecordBatch]:
+    def batches() -> Generator[pa.RecordBatch]:
         try:
             yield from read_ahead(reader.batches())
         except Exception as error:
@@ -131,21 +132,24 @@ def _write(
             (FORMAT parquet, ROW_GROUP_SIZE {ROW_GROUP_ROWS})"""
         )
     except duckdb.Error:
-        if failures:
-            raise failures[0] from None
-        raise
+        if not failures:
+            raise
     finally:
         connection.unregister("landed_rows")
         stream.close()
+    if failures:
+        raise failures[0]
 
 
 def _row_hash(layout: Layout) -> str:
     """Combined by xor, so that neither the order of columns nor an empty column matters."""
-    terms = [
-        f"if({sql.quote(name)} IS NULL, 0, hash(hash({sql.quote(name)}, {sql.literal(label)})))"
-        for name in layout.fields
-        for label in [name if name.startswith("unnamed") else name_key(name)]
-    ]
+    terms, salts = [], []
+    for name in layout.fields:
+        salts.append(int.from_bytes(blake2b(name_key(name).encode(), digest_size=8).digest()))
+        terms.append(f"hash(xor(hash({sql.quote(name)}), {salts[-1]}::UBIGINT))")
+    # What the columns would add up to if all were null, which cancels those that are.
+    nulls = f"list_transform({salts}::UBIGINT[], lambda salt: hash(xor(hash(NULL), salt)))"
+    terms.append(f"list_reduce({nulls}, lambda a, b: xor(a, b))")
     while len(terms) > 1:  # In pairs, since DuckDB limits an expression's depth.
         pairs = [terms[i : i + 2] for i in range(0, len(terms), 2)]
         terms = [f"xor({', '.join(pair)})" if len(pair) == 2 else pair[0] for pair in pairs]

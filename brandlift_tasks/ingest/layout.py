@@ -97,7 +97,8 @@ class Layout:
         headers = _headers(self.settings, name)
         is_default = given in (name, self._preset.get("columns", {}).get(name))
         for header in [*headers, name] if is_default else headers:
-            if found := positions(grid.columns, header):
+            # Lines of JSON may spell one key in several ways.
+            if found := positions(grid.columns, header, exact_first=name in self.settings.columns):
                 return found
         if is_default and name not in REQUIRED[self.settings.table]:
             return []

@@ -18,6 +18,8 @@ from brandlift_tasks.ingest.settings import REQUIRED
 _MAY_BE_EMPTY = {"user_id", "answer"}
 
 Columns = dict[str, pa.Array]
+# The rows at fault, by column and reason.
+Faults = dict[tuple[str, str], np.ndarray]
 
 
 class RowReader:
@@ -48,10 +50,10 @@ class RowReader:
         values = [arrays.where(columns[name], rows) for name in self.schema.names]
         return pa.RecordBatch.from_arrays(values, schema=self.schema)
 
-    def _read(self, batch: Batch) -> tuple[Columns, dict[tuple[str, str], np.ndarray]]:
-        """Typed columns, and the rows at fault by column and reason."""
+    def _read(self, batch: Batch) -> tuple[Columns, Faults]:
         layout, count = self.layout, len(batch.lines)
-        columns, faults = {}, {}
+        columns: Columns = {}
+        faults: Faults = {}
         for name, column in layout.fields.items():
             sources = [batch.cells[at] for at in column.sources]
             values = self._agreed(name, sources or [arrays.repeated(column.constant, count)])
@@ -81,9 +83,7 @@ class RowReader:
             )
         return merged
 
-    def _wanted(
-        self, columns: Columns, faults: dict[tuple[str, str], np.ndarray], count: int
-    ) -> np.ndarray:
+    def _wanted(self, columns: Columns, faults: Faults, count: int) -> np.ndarray:
         wanted = _where(columns, self.layout.only, count)
         if self.layout.settings.outbid_only and {"score", "winning_score"} <= columns.keys():
             wanted &= ~arrays.mask(pc.greater_equal(columns["score"], columns["winning_score"]))
@@ -92,9 +92,7 @@ class RowReader:
                 wanted |= rows
         return wanted
 
-    def _set_aside(
-        self, batch: Batch, faults: dict[tuple[str, str], np.ndarray], wanted: np.ndarray
-    ) -> np.ndarray:
+    def _set_aside(self, batch: Batch, faults: Faults, wanted: np.ndarray) -> np.ndarray:
         """Records each bad row under its first fault, and returns where the good ones are."""
         layout = self.layout
         # Columns that are not stored may hold names and addresses, so they are not copied here.

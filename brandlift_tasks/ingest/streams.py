@@ -1,7 +1,7 @@
 """A file's bytes, uncompressed, and its text in blocks of whole lines."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,7 +49,7 @@ def encoding_of(head: bytes) -> str:
     return (found or "utf-8").replace("ascii", "utf-8")
 
 
-def text_blocks(path: Path, encoding: str, name: str) -> Iterator[str]:
+def text_blocks(path: Path, encoding: str, name: str) -> Generator[str]:
     """Whole lines, each ending in \\n whatever it ended in, but perhaps the file's last."""
     with open_bytes(path, name) as stream:
         file = io.TextIOWrapper(stream, encoding=encoding)

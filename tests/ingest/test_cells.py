@@ -1,0 +1,93 @@
+import itertools
+
+import pyarrow as pa
+import pytest
+
+from brandlift_tasks.ingest import cells, numbers
+from tests.ingest.forms import as_csv
+
+
+def column(land, name, values, separator=",", **settings):
+    """The cells as stored, with "rejected" for those of rows that were set aside."""
+    rows = [["time", "event", "user_id", name][: 4 - (name == "user_id")]]
+    for i, value in enumerate(values):
+        rows.append([f"2026-03-01 10:00:{i:02}", "x", *["u"] * (name != "user_id"), value])
+    found = land(as_csv(rows, separator), **settings)
+    stored, bad = iter(found.columns[name]), {row["line"] - 2 for row in found.rejects}
+    return ["rejected" if i in bad else next(stored) for i in range(len(values))]
+
+
+def test_ids_stay_text(land):
+    ids = {
+        "007": "007",
+        " 123.0 ": "123",
+        "18446744073709551615": "18446744073709551615",
+        "-9223372036854775807": "-9223372036854775807",
+        "12e45678": "12e45678",
+        "1234567890.1500000000": "1234567890.1500000000",
+        '="0042"': "0042",
+        "1e+05": "100000",
+        "AbC": "AbC",
+        "1.23457E+18": "rejected",
+        "1,23457E+18": "rejected",
+        "9007199254740993.0": "rejected",
+    }
+    ids |= dict.fromkeys(["", "0", "0.0", "-1", "NULL", "00000000-0000-0000-0000-000000000000"])
+    assert column(land, "user_id", ids) == list(ids.values())
+
+
+@pytest.mark.parametrize(
+    ("written", "settings", "read"),
+    [
+        (["1,234", "2.5", "1e3", "$1,000.50", "-3"], {}, [1234, 2.5, 1000, 1000.5, -3]),
+        (["1,234", "2,5", "1.234", "1 234,5", "１２"], {}, [1.234, 2.5, 1234, 1234.5, 12]),
+        (["1,234", "7"], {}, ["rejected", 7]),
+        (["1,234", "7"], {"decimal": ","}, [1.234, 7]),
+        (["1,234", "7"], {"decimal": "."}, [1234, 7]),
+        (["1,234", "2,5", "2.5"], {}, ["rejected", 2.5, 2.5]),
+        (["1.234", "0,123"], {"separator": ";"}, [1234, 0.123]),
+        (["1.234", "850"], {"separator": ";"}, ["rejected", 850]),
+        (["1.234", "850"], {}, [1.234, 850]),
+        (["1", "NaN", "n/a", "inf", "1e999", "1,2,3"], {}, [1, None, None, *["rejected"] * 3]),
+    ],
+)
+def test_numbers_are_read_or_set_aside_but_never_guessed(land, written, settings, read):
+    assert column(land, "value", written, **settings) == read
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (["3.0", "2,50", "NA", "\\N"], ["3", "2.50", None, None]),
+        (["NA", "EU", "None"], ["NA", "EU", "None"]),
+        (["TRUE", "False", "NA"], ["true", "false", None]),
+        (["1,234", "1,2,3", "007", "10.10"], ["1234", "1,2,3", "007", "10.10"]),
+        (["1,234", "7"], ["1,234", "7"]),
+    ],
+)
+def test_covariates_stay_text_in_one_spelling(land, written, read):
+    assert column(land, "extra", written) == read
+
+
+def test_event_names(land):
+    names = ["Near Impression", "near-impression", "CONVERSION", "Page View"]
+    expected = ["near_impression", "near_impression", "conversion", "page view"]
+    found = land(
+        as_csv([["time", "user_id", "event"], *([10**9 + i, "u", n] for i, n in enumerate(names))])
+    )
+    assert found.columns["event"] == expected
+
+
+def test_values_that_skip_cleaning_would_not_have_changed():
+    pieces = ["", *"01.,-+ eEé\t'", "000", "123", "na", "NULL", "True", "9" * 16]
+    samples = pa.array({"".join(parts) for parts in itertools.product(pieces, repeat=3)})
+    column = numbers.NumberColumn(list, decimal=",")
+    for clean, odd, kind in [
+        (cells.identifier, cells.ODD_ID, pa.string()),
+        (cells.user_id, cells.ODD_USER_ID, pa.string()),
+        (column.covariate, numbers.ODD_COVARIATE, pa.string()),
+        (column.number, numbers.ODD_NUMBER, pa.float64()),
+    ]:
+        some, every = (cells.Cleaner(clean, pattern, kind)(samples) for pattern in (odd, None))
+        pairs = zip(samples.to_pylist(), some.values, every.values, strict=True)
+        assert [cell for cell, a, b in pairs if a != b] == [], clean
