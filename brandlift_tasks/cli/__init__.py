@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from brandlift_tasks.cli import lift, plan, results, run, setup
+from brandlift_tasks.cli import lift, plan, results, run, setup, up
 from brandlift_tasks.cli.output import note
 from brandlift_tasks.errors import BrandliftError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 
 for command in (
-    *(setup.init, setup.simulate, run.demo, setup.check, run.run),
+    *(setup.init, setup.simulate, run.demo, setup.check, run.run, up.up),
     *(results.results, results.status, results.extract, setup.forget),
     *(lift.lift, plan.plan),
 ):
