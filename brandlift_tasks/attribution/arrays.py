@@ -15,7 +15,7 @@ def run_starts(*keys: np.ndarray) -> np.ndarray:
 
 def first_of_run(starts: np.ndarray) -> np.ndarray:
     """For each row, the index at which its run starts."""
-    return np.maximum.accumulate(np.arange(len(starts)) * starts)
+    return np.append(0, np.flatnonzero(starts)).take(np.cumsum(starts))
 
 
 def sum_before(values: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -54,3 +54,16 @@ def number_pairs(word: np.ndarray, code: np.ndarray) -> np.ndarray:
     key += word
     # Left alone, pandas sizes its table for all rows to be distinct.
     return pd.factorize(key, size_hint=1024)[0].astype(np.int32)
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """`argsort(keys, kind="stable")` for unsigned 64-bit keys, several times faster.
+
+    NumPy sorts 16-bit keys by radix. Two such passes over the leading 32 bits leave so little out
+    of place that the last, exact sort is close to a scan.
+    """
+    leading = keys >> np.uint64(max(int(keys.max(initial=0)).bit_length() - 32, 0))
+    order = np.argsort(leading.astype(np.uint16), kind="stable")
+    high = (leading >> np.uint64(16)).astype(np.uint16)
+    order = order[np.argsort(high[order], kind="stable")]
+    return order[np.argsort(keys[order], kind="stable")]

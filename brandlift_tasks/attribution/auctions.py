@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brandlift_tasks.attribution.arrays import (
+    expand,
     first_of_run,
     moments,
     run_starts,
@@ -18,6 +19,8 @@ from brandlift_tasks.attribution.paths import Conversions, Paths
 from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION
 
 Columns = dict[str, np.ndarray]
+LONGEST_RUNS = 10
+_DAY_US = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,16 @@ class Histories(Auctions):
     event_counts: np.ndarray  # identifies how many of each event are upstream
     earlier_losses: np.ndarray
     exposed_in_lookback: np.ndarray
+    open_days: np.ndarray  # whole days of its window that the log covers
     # One row for each conversion of a user not yet exposed: the lost auctions in the window
     # before it, which are consecutive rows above, and its value.
     control_first: np.ndarray
     control_stop: np.ndarray
     control_value: np.ndarray
-    # One row for each conversion of an exposed user: their auctions in the window before it.
+    # One row for each conversion of an exposed user: their auctions from the first impression
+    # up to it.
     exposed_depth: np.ndarray
-    exposed_total: np.ndarray
+    # The most auctions that one user lost within a window, for the top few users of each block.
     losing_runs: np.ndarray
 
 
@@ -68,8 +73,9 @@ def find_auctions(
     """Each channel's auctions, counting as near only the losses that reach the threshold."""
     pieces: dict[int, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     offsets: dict[int, int] = defaultdict(int)
-    for block in log.blocks:
-        for channel, columns in _block_auctions(log, block, threshold, kind is Histories):
+    found = log.map(lambda block: list(_block_auctions(log, block, threshold, kind is Histories)))
+    while found:
+        for channel, columns in found.pop(0):
             for name, column in columns.items():
                 indexes_auctions = name in ("control_first", "control_stop")
                 pieces[channel][name].append(
@@ -116,32 +122,22 @@ def _block_auctions(
         }
         if histories:
             earlier_wins = sum_before(won, first)[at_risk]
+            observed = np.minimum(log.last_time - time[at_risk], spec.window_us)
             columns |= {
                 "row": block_rows[rows],
                 "score": paths.amount[rows].astype(np.float32),
                 "event_counts": event_counts[rows],
                 "earlier_losses": (at_risk - first[at_risk] - earlier_wins).astype(np.int32),
                 "exposed_in_lookback": earlier_wins > 0,
+                "open_days": (observed // _DAY_US).astype(np.uint16),
                 **_control_conversions(paths, conversions, rows, columns["won"], spec.window_us),
             }
             exposures = at_risk[columns["won"] & ~columns["late"]]
             which, conversion = conversions.each(every[exposures], time[exposures] + spec.window_us)
-            depth = np.searchsorted(every, conversions.rows[conversion]) - exposures[which]
-            columns["exposed_depth"] = depth
-            e = exposures[which]
-            columns["exposed_total"] = (
-                np.searchsorted(
-                    moments(user, time), moments(user[e], time[e] + spec.window_us), side="right"
-                )
-                - e
-            )
-            l = at_risk[~columns["won"]]
-            run = np.searchsorted(
-                moments(user[l], time[l]), moments(user[l], time[l] + spec.window_us), side="right"
-            ) - np.arange(len(l))
-            best = np.zeros(paths.user_count, dtype=np.int64)
-            np.maximum.at(best, user[l], run)
-            columns["losing_runs"] = np.sort(best)[-10:]
+            auctions_before = np.searchsorted(every, conversions.rows[conversion])
+            columns["exposed_depth"] = (auctions_before - exposures[which]).astype(np.int32)
+            lost = at_risk[~columns["won"]]
+            columns["losing_runs"] = _longest_runs(user[lost], time[lost], spec.window_us)
         yield channel, columns
 
 
@@ -162,3 +158,15 @@ def _control_conversions(
         "control_stop": last + 1,
         "control_value": conversions.value[conversion],
     }
+
+
+def _longest_runs(user: np.ndarray, time: np.ndarray, window: int) -> np.ndarray:
+    starts = np.flatnonzero(run_starts(user))
+    lengths = np.diff(starts, append=len(user))
+    # Only the users whose losses outlast one window need a search.
+    slow = np.flatnonzero(time[starts + lengths - 1] - time[starts] > window)
+    owner, rows = expand(starts[slow], starts[slow] + lengths[slow])
+    stop = np.searchsorted(moments(owner, time[rows]), moments(owner, time[rows] + window), "right")
+    lengths[slow] = 0
+    np.maximum.at(lengths, slow[owner], stop - np.arange(len(rows)))
+    return np.sort(lengths)[-LONGEST_RUNS:]

@@ -11,6 +11,7 @@ from brandlift_tasks.attribution.auctions import Histories
 MIN_CONTROLS = 10
 LEVELS = ("exact path", "event counts", "earlier near impressions", "pooled")
 _NO_SCORE = 31
+_TIME_BANDS = 10
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Strata:
     score_band: np.ndarray
     level: np.ndarray  # indexes LEVELS
     example: np.ndarray  # one of its auctions
-    won: np.ndarray  # as the stratum's exposed users: late wins included
+    won: np.ndarray
     lost: np.ndarray
     exactly_matched: int  # exposed users
+    by_time: bool
 
 
 def uses_scores(auctions: Histories) -> bool:
@@ -33,14 +35,40 @@ def uses_scores(auctions: Histories) -> bool:
 
 
 def stratify(auctions: Histories) -> Strata:
+    """Match on the days left to convert too, if otherwise one side has more of them.
+
+    That happens when the win rate drifts, as under budget pacing, and windows are still open.
+    """
+    band = _score_bands(auctions)
+    strata = _back_off(auctions, band, by_time=False)
+    days = auctions.open_days
+    if days.min() == days.max():
+        return strata
+    matched = (strata.lost > 0) & ~auctions.late[strata.example]
+    won, lost = strata.won[matched], strata.lost[matched]
+    won_days, lost_days = (
+        np.bincount(strata.of.compress(side), days.compress(side), len(matched))[matched]
+        for side in (auctions.won, ~auctions.won)
+    )
+    gap = abs(won_days.sum() - won / lost @ lost_days)
+    noise = days.std(dtype=np.float32) * np.sqrt(np.sum(won + won**2 / lost))
+    # Far beyond chance, and enough to matter.
+    if gap > max(4 * noise, 0.01 * won_days.sum()):
+        return _back_off(auctions, band, by_time=True)
+    return strata
+
+
+def _back_off(auctions: Histories, band: np.ndarray, *, by_time: bool) -> Strata:
     """Strata with under MIN_CONTROLS controls merge with each other, a level at a time.
 
     They never borrow from well-filled strata, whose shorter paths belong to less active users.
     No level mixes score deciles, `match_on` values, users with and without impressions in the
     look-back, or auctions before and after `end`.
     """
-    band = _score_bands(auctions)
-    fixed = auctions.match.astype(np.int32) << 7 | band << 2
+    fixed = auctions.match.astype(np.int32) << 11 | band << 2
+    if by_time:
+        days = auctions.open_days.astype(np.int32)
+        fixed |= days * _TIME_BANDS // (days.max() + 1) << 7
     fixed |= auctions.exposed_in_lookback.view(np.uint8) << 1 | auctions.late
 
     # From here on the rows are cells: auctions that agree on everything.
@@ -79,6 +107,7 @@ def stratify(auctions: Histories) -> Strata:
         won=np.bincount(stratum, won),
         lost=np.bincount(stratum, lost),
         exactly_matched=int(won[counted & (level == 0)].sum()),
+        by_time=by_time,
     )
 
 

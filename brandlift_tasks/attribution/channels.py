@@ -9,7 +9,6 @@ from brandlift_tasks.attribution.auctions import Auctions, Histories, find_aucti
 from brandlift_tasks.attribution.backoff import uses_scores
 from brandlift_tasks.attribution.last_touch import last_touch
 from brandlift_tasks.attribution.log import Log
-from brandlift_tasks.attribution.overlap import unsupported_share
 from brandlift_tasks.attribution.resampling import Estimate, draw_weights
 from brandlift_tasks.attribution.spec import HEADLINE
 from brandlift_tasks.attribution.strata_table import largest_strata
@@ -105,11 +104,12 @@ def _add_headline(
         "exact_share": fit.exact_share,
         "exposed_conversions": fit.exposed_conversions,
         "control_conversions": fit.control_conversions,
-        "unsupported_share": unsupported_share(auctions),
+        "unsupported_share": fit.overlap.unsupported_share,
         "exposed_in_lookback": int(
             np.sum(auctions.won & auctions.exposed_in_lookback & ~auctions.late)
         ),
         "matched_on_score": uses_scores(auctions),
+        "matched_on_time": fit.strata.by_time,
     }
     finding = Finding(fit.estimate, judge(fit, auctions, tally.attributed_only_p), details)
     if threshold in log.spec.thresholds and has_scores(log):

@@ -12,7 +12,7 @@ from brandlift_tasks.attribution.log import Log, read_log
 from brandlift_tasks.attribution.result import AttributionResult, build_result
 from brandlift_tasks.attribution.spec import AttributionSpec
 from brandlift_tasks.attribution.summary import tally_log
-from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION
+from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION, OTHER
 from brandlift_tasks.errors import ConfigError, InputError, suggest
 from brandlift_tasks.limits import MAX_PATH_EVENTS
 
@@ -67,11 +67,14 @@ def _require_known_events(log: Log) -> None:
             "The log has no event with a user id and a time in the study's period."
             " Check those columns, and start, end and as_of."
         )
+    # A study under way may simply have had none yet, if no other name could be hiding them.
+    if log.spec.as_of and OTHER not in log.vocabulary.kind:
+        return
     names = log.vocabulary.event_names
     for kind, name in ((IMPRESSION, "impression"), (CONVERSION, "conversion")):
         if kind not in log.vocabulary.kind:
             found = ", ".join(map(repr, names)) if len(names) <= 50 else f"{len(names):,} names"
             raise InputError(
-                f"No event is named {name!r}. Column {log.spec.event!r} holds: {found or 'nothing'}."
-                " Name the events impression, near_impression and conversion."
+                f"No event is named {name!r}. Column {log.spec.event!r} holds:"
+                f" {found or 'nothing'}. Name the events impression, near_impression and conversion."
             )

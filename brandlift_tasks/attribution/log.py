@@ -1,8 +1,11 @@
 """Read a log once, into blocks of whole users that are small enough to stay in cache."""
 
-from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import numpy as np
@@ -18,7 +21,12 @@ from brandlift_tasks.errors import InputError
 from brandlift_tasks.limits import MAX_LEVELS
 
 BLOCK_EVENTS = 2**17
-_BATCH_ROWS = 2**20
+_BATCH_ROWS = 2**19
+# Past this, threads mostly wait for the interpreter's lock.
+_MAX_THREADS = 4
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,14 @@ class Log:
     match_labels: list[str]
     blocks: list[Paths]
     unusable_rows: int  # with no user or no time
+    threads: int
+
+    def map(self, work: Callable[[Paths], Result]) -> list[Result]:
+        return _in_threads(work, self.blocks, self.threads)
+
+    @cached_property
+    def last_time(self) -> int:
+        return int(max((block.time.max() for block in self.blocks if len(block)), default=0))
 
     def kinds(self, paths: Paths) -> np.ndarray:
         return self.vocabulary.kind.take(paths.token)
@@ -52,7 +68,12 @@ def read_log(events: pd.DataFrame | Path, spec: AttributionSpec) -> Log:
             create_events_view(connection, events, spec)
             vocabulary, rows = _register_tokens(connection)
             match_labels = _register_matches(connection, spec)
-            blocks = _read_blocks(connection.sql(_rows_query(spec)), rows)
+            ((threads,),) = connection.sql("SELECT current_setting('threads')").fetchall()
+            # The buffer lets DuckDB scan on while a batch is being dealt.
+            connection.execute(
+                "SET preserve_insertion_order = false; SET streaming_buffer_size = '32MB'"
+            )
+            blocks = _read_blocks(connection.sql(_rows_query(spec)), rows, threads)
     except duckdb.OutOfMemoryException:
         raise
     except (duckdb.DataError, duckdb.ProgrammingError, duckdb.IOException) as error:
@@ -63,7 +84,7 @@ def read_log(events: pd.DataFrame | Path, spec: AttributionSpec) -> Log:
         ) from None
     if any(np.isinf(block.amount).any() for block in blocks):
         raise InputError("A conversion value or an auction score is infinite. Correct or blank it.")
-    return Log(spec, vocabulary, match_labels, blocks, rows - sum(map(len, blocks)))
+    return Log(spec, vocabulary, match_labels, blocks, rows - sum(map(len, blocks)), threads)
 
 
 def _distinct(connection: duckdb.DuckDBPyConnection, columns: str, what: str) -> pa.Table:
@@ -116,11 +137,11 @@ def _rows_query(spec: AttributionSpec) -> str:
         for threshold in spec.all_thresholds
     )
     margin = "NULL" if spec.nearness_margin is None else float(spec.nearness_margin)
-    # DuckDB's hash alone merges ids that differ only in every eighth byte, so it also gets the
-    # id shifted by four.
+    # DuckDB's hash alone merges longer ids that differ only in every eighth byte, so it also gets
+    # them shifted by four.
     return f"""
         SELECT
-            hash(user_id, 'user' || user_id) AS user_hash,
+            if(strlen(user_id) <= 8, hash(user_id), hash(user_id, 'user' || user_id)) AS user_hash,
             time,
             token,
             coalesce(CASE kind WHEN {CONVERSION} THEN value ELSE score END, 'NaN') AS amount,
@@ -133,23 +154,31 @@ def _rows_query(spec: AttributionSpec) -> str:
     """
 
 
-def _read_blocks(rows: duckdb.DuckDBPyRelation, count: int) -> list[Paths]:
+def _read_blocks(rows: duckdb.DuckDBPyRelation, count: int, threads: int) -> list[Paths]:
     """Deal rows to blocks by the leading bits of the user's hash, then sort each block."""
     bits = min((count // BLOCK_EVENTS).bit_length(), 8)
-    pieces: list[dict[str, list[np.ndarray]]] = [defaultdict(list) for _ in range(2**bits)]
     with rows.to_arrow_reader(_BATCH_ROWS) as reader:
-        empty = {field.name: pa.array([], field.type).to_numpy() for field in reader.schema}
+        pieces = [
+            {field.name: [pa.array([], field.type).to_numpy()] for field in reader.schema}
+            for _ in range(2**bits)
+        ]
         for batch in reader:
-            columns = {name: batch[name].to_numpy() for name in empty}
+            columns = {name: batch[name].to_numpy() for name in batch.schema.names}
             block = (columns["user_hash"] >> np.uint64(56)).astype(np.uint8) >> (8 - bits)
             order = np.argsort(block, kind="stable")
             members = np.split(order, np.searchsorted(block[order], np.arange(1, 2**bits)))
             for name, column in columns.items():
                 for piece, member in zip(pieces, members, strict=True):
                     piece[name].append(column.take(member))
-    return [
-        Paths.from_rows(
-            **{name: np.concatenate(piece.pop(name, [none])) for name, none in empty.items()}
-        )
-        for piece in pieces
-    ]
+
+    def sort(piece: dict[str, list[np.ndarray]]) -> Paths:
+        return Paths.from_rows(**{name: np.concatenate(piece.pop(name)) for name in list(piece)})
+
+    return _in_threads(sort, pieces, threads)
+
+
+def _in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> list[Result]:
+    with ThreadPoolExecutor(min(threads, _MAX_THREADS)) as pool:
+        return list(pool.map(work, items))

@@ -41,7 +41,7 @@ def warnings_for(log: Log, census: Census, tally: Tally, channels: list[Channel]
         if unused := [name for name in log.spec.spend if name_key(name) not in known]:
             warnings.append(f"There is spend for {_listed(unused)}, but no impression.")
 
-    withheld = defaultdict(list)
+    withheld: dict[str, list[str]] = defaultdict(list)
     for channel in channels:
         for finding in channel.methods.values():
             if finding.verdict.reason and channel.name not in withheld[finding.verdict.reason]:
@@ -77,6 +77,11 @@ def notes_for(log: Log, tally: Tally, channels: list[Channel], unattributed: flo
         notes.append(
             f"{_listed(seen)}: some users saw the ads before start. They are compared with each"
             " other, and the figures are what the ads from start on added."
+        )
+    if drifting := [name for name, details in answered.items() if details["matched_on_time"]]:
+        notes.append(
+            f"{_listed(drifting)}: the win rate changed while windows were still open, so auctions"
+            " are also matched on the days left to convert."
         )
     if len(others := np.flatnonzero(log.vocabulary.kind == OTHER)):
         names = _listed(log.vocabulary.labels[token] for token in others)

@@ -11,6 +11,7 @@ from brandlift_tasks.attribution.arrays import (
     moments,
     run_starts,
     scramble,
+    stable_order,
     sum_before,
 )
 
@@ -33,23 +34,20 @@ class Paths:
     @classmethod
     def from_rows(cls, user_hash: np.ndarray, **columns: np.ndarray) -> Self:
         """Sort rows into an order that does not depend on how they arrived."""
-        by_user = np.argsort(user_hash)
-        user_hash = user_hash[by_user]
-        user = np.cumsum(run_starts(user_hash)) - 1
-        # Sorting user and time rank packed in one word is several times faster than a lexsort.
-        time = columns["time"][by_user]
-        by_time = np.argsort(time)
-        packed = np.sort(user[by_time] << 32 | np.arange(len(user)))
-        within = by_time[packed & 0xFFFFFFFF]
-        order = by_user[within]
+        time = columns["time"]
+        order = stable_order((time - time.min(initial=2**62)).view(np.uint64))
+        # A block's users share their leading bits, which would waste the radix passes.
+        order = order[stable_order((user_hash - user_hash.min(initial=2**64 - 1))[order])]
+        user_hash = user_hash[order]
+        user = np.cumsum(run_starts(user_hash), dtype=np.int32) - 1
 
-        distinct = run_starts(user, time[within])
+        distinct = run_starts(user, time[order])
         tied = np.flatnonzero(~distinct | ~np.roll(distinct, -1))
         ties = order[tied]
         keys = [columns[name][ties] for name in ("match", "amount", "reach", "token")]
         order[tied] = ties[np.lexsort([*keys, np.cumsum(distinct[tied])])]
         return cls(
-            user=user.astype(np.int32),
+            user=user,
             bundle=(user_hash >> np.uint64(64 - BUNDLE_BITS)).astype(np.uint16),
             **{name: column[order] for name, column in columns.items()},
         )

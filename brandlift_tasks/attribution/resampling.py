@@ -21,6 +21,8 @@ class Estimate:
     draws: np.ndarray
     exposed_users: int
     matched_share: float
+    # For conversions and value, a standard error that resampling cannot see.
+    unseen_error: tuple[float, float] = (0.0, 0.0)
 
     @property
     def failed_share(self) -> float:
@@ -33,7 +35,7 @@ class Estimate:
         replicates = replicates[np.isfinite(replicates)]
         if len(replicates) < 2:
             return point, np.nan, np.nan, np.nan
-        se = replicates.std(ddof=1)
+        se = np.hypot(replicates.std(ddof=1), self.unseen_error[value])
         half_width = se * stdtrit(len(replicates) - 1, (1 + confidence) / 2)
         return point, se, point - half_width, point + half_width
 

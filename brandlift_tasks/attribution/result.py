@@ -34,7 +34,7 @@ _STRATA_COLUMNS = (
 _CHANNEL_COLUMNS = (
     *("channel", "impressions", "near_impressions", "exposed_users", "exposed_in_lookback"),
     *("controls", "effective_controls", "matched_share", "exact_share", "matched_on_score"),
-    *("exposed_conversions", "control_conversions", "unsupported_share"),
+    *("matched_on_time", "exposed_conversions", "control_conversions", "unsupported_share"),
     *("unattributed_conversions", "status", "reason"),
 )
 

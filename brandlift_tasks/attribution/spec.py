@@ -36,9 +36,9 @@ class AttributionSpec:
     nearness: float = 0.8
     nearness_margin: float | None = None
     match_on: Sequence[str] = ()
-    start: datetime | None = None
-    end: datetime | None = None
-    as_of: datetime | None = None
+    start: datetime | str | None = None
+    end: datetime | str | None = None
+    as_of: datetime | str | None = None
     censored_users: int = 0
     spend: float | Mapping[str, float] | None = None
     methods: Sequence[str] = METHODS
@@ -61,7 +61,7 @@ class AttributionSpec:
         if self.window_us <= 0 or parse_duration(self.lookback) < timedelta(0):
             raise ConfigError("window must be longer than zero, and lookback cannot be negative.")
         for name, moment in (("end", self.end), ("as_of", self.as_of)):
-            if self.start and moment and moment <= self.start:
+            if _microseconds(moment, _NEVER) <= self.start_us:
                 raise ConfigError(f"{name} ({moment}) must come after start ({self.start}).")
         for method in self.methods or ("",):
             if method not in METHODS:
@@ -131,5 +131,5 @@ def _moment(name: str, moment: datetime | date | str | None) -> datetime | None:
     return parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed
 
 
-def _microseconds(moment: datetime | None, default: int) -> int:
-    return default if moment is None else (moment - _EPOCH) // _MICROSECOND
+def _microseconds(moment: datetime | str | None, default: int) -> int:
+    return (moment - _EPOCH) // _MICROSECOND if isinstance(moment, datetime) else default

@@ -21,6 +21,7 @@ def largest_strata(log: Log, auctions: Histories, strata: Strata) -> list[dict[s
         auction, level = strata.example[stratum], strata.level[stratum]
         fixed = (
             decile_label(int(strata.score_band[auction])) if scored else "",
+            f"about {auctions.open_days[auction]} days to convert" if strata.by_time else "",
             log.match_labels[auctions.match[auction]],
             "exposed in the look-back" if auctions.exposed_in_lookback[auction] else "",
         )

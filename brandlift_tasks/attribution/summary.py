@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from brandlift_tasks.attribution.arrays import sum_before
 from brandlift_tasks.attribution.bots import remove_bots
 from brandlift_tasks.attribution.log import Log, read_log
+from brandlift_tasks.attribution.paths import Paths
 from brandlift_tasks.attribution.spec import AttributionSpec
 from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION, NEAR
 
@@ -53,39 +53,60 @@ def summarise_log(events: pd.DataFrame | Path, spec: AttributionSpec) -> dict[st
 
 
 def tally_log(log: Log) -> Tally:
-    channels = len(log.vocabulary.channels)
-    auctions = {kind: np.zeros(channels, dtype=np.int64) for kind in (IMPRESSION, NEAR)}
-    # By state: 0 before any auction, 1 after lost auctions only, 2 after an impression.
-    conversions, activity, waiting = np.zeros((3, 3))
-    valued = 0
-    last_time = max((block.time.max() for block in log.blocks if len(block)), default=0)
-    for paths in log.blocks:
-        kind, first = log.kinds(paths), paths.first_rows()
-        counted = log.in_period(paths.time) & log.within(paths, log.spec.nearness)
-        for auction, counts in auctions.items():
-            rows = np.flatnonzero(counted & (kind == auction))
-            counts += np.bincount(log.channels(paths, rows), minlength=channels)
-
-        # A conversion's own row changes no state, so the state after each event serves for all.
-        won, lost = kind == IMPRESSION, kind == NEAR
-        exposed = won | (sum_before(won, first) > 0)
-        state = np.where(exposed, 2, lost | (sum_before(lost, first) > 0))
-        converted = np.flatnonzero((kind == CONVERSION) & (paths.time >= log.spec.start_us))
-        conversions += np.bincount(state[converted], minlength=3)
-        valued += int(np.isfinite(paths.amount[converted]).sum())
-
-        activity += np.bincount(state, (won | lost) & (paths.time >= log.spec.start_us), 3)
-        time = np.maximum(paths.time, log.spec.start_us)
-        next_time = np.where(np.roll(first, -1) == first, np.roll(time, -1), last_time)
-        waiting += np.bincount(state, np.maximum(next_time - time, 0), 3)
-    return Tally(
-        impressions=auctions[IMPRESSION],
-        near_impressions=auctions[NEAR],
-        conversions=int(conversions.sum()),
-        valued_conversions=valued,
-        conversions_after_impression=int(conversions[2]),
-        attributed_only_p=_attributed_only_p(conversions, activity, waiting),
+    counts = log.map(lambda paths: _count(log, paths, log.last_time))
+    impressions, near_impressions, valued, conversions, *opportunities = (
+        np.sum(count, axis=0) for count in zip(*counts, strict=True)
     )
+    return Tally(
+        impressions=impressions,
+        near_impressions=near_impressions,
+        conversions=int(conversions.sum()),
+        valued_conversions=int(valued),
+        conversions_after_impression=int(conversions[2]),
+        attributed_only_p=_attributed_only_p(conversions, *opportunities),
+    )
+
+
+def _count(log: Log, paths: Paths, last_time: int) -> tuple[np.ndarray | int, ...]:
+    kind, start = log.kinds(paths), log.spec.start_us
+    counted = log.in_period(paths.time) & log.within(paths, log.spec.nearness)
+    tokens = np.bincount(paths.token.compress(counted), minlength=len(log.vocabulary.kind))
+    by_channel = [
+        np.bincount(
+            log.vocabulary.channel,
+            tokens * (log.vocabulary.kind == side),
+            minlength=len(log.vocabulary.channels),
+        )
+        for side in (IMPRESSION, NEAR)
+    ]
+
+    def first_rows(rows: np.ndarray) -> np.ndarray:
+        """Each user's first among the rows, or one past the end."""
+        first = np.full(paths.user_count, len(paths))
+        np.minimum.at(first, paths.user[rows], rows)
+        return first
+
+    auctions = np.flatnonzero(kind >= IMPRESSION)
+    first_auction, first_win = first_rows(auctions), first_rows(np.flatnonzero(kind == IMPRESSION))
+
+    def by_state(rows: np.ndarray) -> np.ndarray:
+        """Counts from `start` on: before any auction, after only losses, and once exposed."""
+        rows = rows.compress(paths.time[rows] >= start)
+        user = paths.user[rows]
+        reached = [
+            np.count_nonzero(rows >= first.take(user)) for first in (first_auction, first_win)
+        ]
+        return -np.diff([len(rows), *reached, 0])
+
+    time = np.append(paths.time, last_time)
+    since_auction, since_win = (
+        np.sum(max(last_time, start) - np.maximum(time[first], start), dtype=float)
+        for first in (first_auction, first_win)
+    )
+    conversions = np.flatnonzero(kind == CONVERSION)
+    valued = np.isfinite(paths.amount[conversions]) & (paths.time[conversions] >= start)
+    waiting = np.array([0, since_auction - since_win, since_win])
+    return *by_channel, int(valued.sum()), by_state(conversions), by_state(auctions), waiting
 
 
 def _attributed_only_p(conversions: np.ndarray, *opportunities: np.ndarray) -> float:

@@ -24,7 +24,7 @@ def udda(log: Log, weights: np.ndarray) -> dict[int, Estimate]:
     """
     exposures: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)
     exposed_users: dict[int, list[np.ndarray]] = defaultdict(list)
-    candidates = []
+    candidates: list[tuple[np.ndarray, ...]] = []
     users = invisible = 0
     for block in log.blocks:
         paths = block.where(log.kinds(block) != NEAR)
@@ -38,8 +38,8 @@ def udda(log: Log, weights: np.ndarray) -> dict[int, Estimate]:
             rows = rows[paths.time[rows] < log.spec.end_us]
             outcomes = conversions.totals(rows, paths.time[rows] + log.spec.window_us)
             exposures[channel].append((upstream[rows], paths.bundle[rows], *outcomes))
-        for rows, path, *outcomes in _control_points(log, paths, conversions, upstream, steps):
-            candidates.append((path, paths.user[rows] + users, paths.bundle[rows], *outcomes))
+        for rows, path, *later in _control_points(log, paths, conversions, upstream, steps):
+            candidates.append((path, paths.user[rows] + users, paths.bundle[rows], *later))
         users += block.user_count
 
     exposed = {channel: _joined(parts) for channel, parts in exposures.items()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from brandlift_tasks.attribution.auctions import Histories
-from brandlift_tasks.attribution.overlap import MAX_UNSUPPORTED_SHARE, unsupported_share
+from brandlift_tasks.attribution.overlap import MAX_UNSUPPORTED_SHARE
 from brandlift_tasks.attribution.weighted import WeightedFit
 
 OK, NOT_ENOUGH_DATA, NO_NEAR_IMPRESSIONS = "ok", "not_enough_data", "no_near_impressions"
@@ -44,7 +44,7 @@ def judge(fit: WeightedFit, auctions: Histories, attributed_only_p: float) -> Ve
         return Verdict(
             NOT_ENOUGH_DATA,
             f"only {fit.estimate.matched_share:.0%} of exposed users have a control with a like"
-            " score and the same match_on values. Match on less, or lower nearness",
+            " score, time and match_on values. Match on less, or lower nearness",
             poor_overlap=True,
         )
     if not fit.control_conversions:
@@ -53,7 +53,7 @@ def judge(fit: WeightedFit, auctions: Histories, attributed_only_p: float) -> Ve
             "no control has converted. Wait for more data, and check that the feed holds all"
             " conversions, not only attributed ones",
         )
-    if (share := unsupported_share(auctions)) > MAX_UNSUPPORTED_SHARE:
+    if (share := fit.overlap.unsupported_share) > MAX_UNSUPPORTED_SHARE:
         return Verdict(
             NOT_ENOUGH_DATA,
             f"{share:.0%} of exposed users' conversions follow more auctions than almost any"

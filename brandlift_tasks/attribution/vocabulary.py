@@ -37,7 +37,7 @@ def build_vocabulary(
         rows[channel_key, (channel or "").strip() if channel_key else ""] += count
 
     # The commonest spelling names a channel.
-    names = {key: name for key, name in sorted(rows, key=lambda pair: (rows[pair], pair))}
+    names = dict(sorted(rows, key=lambda pair: (rows[pair], pair)))
     named = any(channel for kind, _, channel in keys if kind >= IMPRESSION)
     names[""] = "unknown" if named else "all"
     channel_codes = {key: code for code, key in enumerate(sorted(names))}

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from brandlift_tasks.attribution.arrays import expand
 from brandlift_tasks.attribution.auctions import Histories
 from brandlift_tasks.attribution.backoff import Strata, stratify
+from brandlift_tasks.attribution.overlap import Overlap, measure_overlap
 from brandlift_tasks.attribution.resampling import BUNDLES, Estimate, by_bundle, replicate
 
 
@@ -15,6 +16,7 @@ from brandlift_tasks.attribution.resampling import BUNDLES, Estimate, by_bundle,
 class WeightedFit:
     estimate: Estimate
     strata: Strata
+    overlap: Overlap
     exact_share: float
     effective_controls: float  # Kish's, from the weights won(u) / lost(u)
     exposed_conversions: float
@@ -64,13 +66,20 @@ def udda_ni_weighted(auctions: Histories, weights: np.ndarray) -> WeightedFit:
             weight *= np.exp(passed_late @ log_weight[late] * present)
         return control_outcomes @ weight
 
-    draws = observed @ weights - replicate(expected_without_ads, weights, max(count, len(first)))
+    without_ads = replicate(expected_without_ads, weights, max(count, len(first)))
+    overlap = measure_overlap(auctions)
     exposed_users = max(strata.won[~late].sum(), 1)
     matched_users = strata.won[matched].sum()
     squared_odds = np.sum(strata.won[matched] ** 2 / strata.lost[matched])
     return WeightedFit(
-        estimate=Estimate(draws, int(strata.won[~late].sum()), matched_users / exposed_users),
+        estimate=Estimate(
+            draws=observed @ weights - without_ads,
+            exposed_users=int(strata.won[~late].sum()),
+            matched_share=matched_users / exposed_users,
+            unseen_error=tuple(overlap.unseen_share * without_ads[:, 0]),
+        ),
         strata=strata,
+        overlap=overlap,
         exact_share=strata.exactly_matched / exposed_users,
         effective_controls=matched_users**2 / squared_odds if squared_odds else 0.0,
         exposed_conversions=observed[0].sum(),
