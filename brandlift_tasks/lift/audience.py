@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from brandlift_tasks.errors import InputError
-from brandlift_tasks.lift.cells import CONTROL, EXPOSED, UNEXPOSED
-from brandlift_tasks.lift.columns import FLAGS, Column, find_column, key_of, listed
+from brandlift_tasks.lift.cells import CONTROL, EXPOSED, UNEXPOSED, Variable
+from brandlift_tasks.lift.columns import BLANKS, FLAGS, Column, find_column, key_of, listed
 from brandlift_tasks.lift.grouping import Codes, narrow
 from brandlift_tasks.lift.spec import LiftSpec, Stage, fold
 
@@ -53,6 +53,9 @@ class Audience:
         position = np.empty(self.size, narrow(len(among)))
         position[among] = np.arange(len(among))
         return position[rows]
+
+    def respondent_codes(self, variable: Variable) -> np.ndarray:
+        return variable.codes[self.locate(self.respondents, variable.scope)]
 
     def users(self, chosen: np.ndarray) -> int:
         """How many users a mask of rows stands for."""
@@ -202,7 +205,7 @@ class Audience:
             )
             return column.flags("outcome", fix)
         self.messages.notes.append(f"Outcome {spec.outcome!r}: a number, {spec.family} family.")
-        if len(column) < 10 and set(column.keys) <= {*FLAGS, ""}:
+        if len(column) < 10 and set(column.keys) <= {*FLAGS, *BLANKS}:
             return column.flags("outcome")
         numbers = column.numbers("outcome")
         if spec.family == "poisson" and (numbers < 0).any():
@@ -219,7 +222,7 @@ class Audience:
             wanted = key_of(choice)
             pattern = re.compile(rf"(^|[,;|])\s*{re.escape(wanted)}\s*($|[,;|])")
             found = np.array([bool(pattern.search(key)) for key in column.keys], bool)
-            if wanted in FLAGS and set(column.keys) <= {*FLAGS, ""}:
+            if wanted in FLAGS and set(column.keys) <= {*FLAGS, *BLANKS}:
                 found = np.array([FLAGS.get(key) == FLAGS[wanted] for key in column.keys], bool)
             if len(column) and not found.any():
                 self.messages.warnings.append(f"No answer matches the positive {str(choice)!r}.")
@@ -227,7 +230,7 @@ class Audience:
         self.messages.notes.append(
             f"Outcome {self.spec.outcome!r}: positive is {column.examples(positive) or 'nothing'}."
         )
-        return np.where([key == "" for key in column.keys], np.nan, positive)
+        return np.where([key in BLANKS for key in column.keys], np.nan, positive)
 
     def _check_outcome(self, column: Column) -> None:
         respondents = int(self.respondent_counts.sum())

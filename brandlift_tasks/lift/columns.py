@@ -15,7 +15,9 @@ from brandlift_tasks.lift.spec import fold
 
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True)
 FLAGS |= dict.fromkeys(("0", "false", "f", "no", "n"), False)
-NO_NUMBER = ("", "na", "n/a", "nan", "null", "none", "<na>", "\\n")
+# How programs write a missing value. "None" and "N/A" can be answers, but are never numbers.
+BLANKS = ("", "na", "nan", "null", "<na>", "\\n")
+NO_NUMBER = (*BLANKS, "none", "n/a")
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)$"
 _WHOLE = r"^(-?\d+)\.0+$"
 _HEAD = 4096
@@ -66,10 +68,11 @@ class Column:
         table[self._used] = per_value
         return look_up(table, self._codes)
 
-    def known(self) -> np.ndarray:
-        """Whether each row has a value."""
+    def unknown(self) -> np.ndarray | None:
+        """Whether each row lacks a value, or None if none does."""
         numbers, stray = self.parsed
-        return self.spread(stray | ~np.isnan(numbers), False)
+        blank = np.isnan(numbers) & ~stray
+        return self.spread(blank, True) if blank.any() or self._codes.min(initial=0) < 0 else None
 
     def tally(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Users among `rows` for each value, and last for those with none."""

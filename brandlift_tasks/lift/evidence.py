@@ -13,6 +13,9 @@ from brandlift_tasks.lift.spec import Stage
 MIN_CLUSTERS = 10
 MIN_EXPOSED = 10
 FEW_POSITIVES = 10
+# Going by the count alone would pass just those small slices whose controls ran high by chance.
+# The count that the pooled rate predicts does not select on the lift.
+FEW_EXPECTED = 15
 
 
 class Evidence:
@@ -54,8 +57,10 @@ class Evidence:
             units[0] = whole.units[0]
         self.positives, self.units = positives, units
 
-        rarer = np.minimum(positives, self.respondents - positives) if cells.binary else positives
-        self.few_positives = rarer.min(axis=0) < FEW_POSITIVES
+        counted = np.stack([positives, self.respondents - positives][: 1 + cells.binary])
+        shares = self.respondents / np.maximum(self.respondents.sum(axis=0), 1)
+        expected = counted.sum(axis=1).min(axis=0) * shares.min(axis=0)
+        self.few_positives = (counted.min(axis=(0, 1)) < FEW_POSITIVES) | (expected < FEW_EXPECTED)
         least = cells.spec.min_slice_respondents
         self.shortfalls = {
             f"each arm needs {least:,} respondents": self.respondents.min(axis=0) < least,

@@ -12,7 +12,7 @@ from brandlift_tasks.lift.cells import CONTROL, GROUPS, Cells, Slicing, Variable
 from brandlift_tasks.lift.grouping import Codes, group, look_up
 from brandlift_tasks.lift.spec import LiftSpec, SliceRequest, Stage, fold
 from brandlift_tasks.lift.threads import one_thread
-from brandlift_tasks.lift.variables import MISSING, OTHER, read_variable
+from brandlift_tasks.lift.variables import read_variable
 from brandlift_tasks.limits import MAX_DESIGN_COLUMNS
 
 # A variable is the treatment arm's alone if chance would have given this many controls its values.
@@ -85,7 +85,6 @@ class _Pool:
         self.bounds = np.searchsorted(segments, np.arange(len(Stage) * len(GROUPS) + 1))
         # Where a row of each cell lies among the rows of each population.
         self.positions = [audience.locate(self.rows[: self.size(scope)], scope) for scope in Stage]
-        self.row_weight = audience.count
         self.weight = self.weight_squares = self.users
         if (each := audience.weight) is not None:
             total = each if audience.count is None else each * audience.count
@@ -115,7 +114,7 @@ class _Pool:
             [
                 Codes(asked[audience.locate(respondents, Stage.SOLICITED)], len(asked_rows)),
                 *known[Stage.RESPONDENT],
-                *(Codes(v.levels[v.codes[respondents]], len(v.labels)) for v in sliced),
+                *(Codes(v.levels[audience.respondent_codes(v)], len(v.labels)) for v in sliced),
                 Codes(answer, len(answers)),
             ]
         )
@@ -134,26 +133,25 @@ class _Pool:
 
     def among_respondents(self, variable: Variable) -> Variable:
         """The levels of a variable that is only sliced, for the balance check."""
-        codes = variable.codes[self.rows[: self.size(Stage.RESPONDENT)]]
+        codes = self.audience.respondent_codes(variable)[self.positions[Stage.RESPONDENT]]
         return replace(variable, scope=Stage.RESPONDENT, codes=codes, numbers=None)
 
     def slicing(self, request: SliceRequest, by_row: Variable, by_cell: Variable | None) -> Slicing:
         audience, labels = self.audience, by_row.labels
-        scope = by_row.scope if by_row.modelled else _known_for(audience, by_row)
-        if request.method == "descriptive":
-            scope = Stage.RESPONDENT
+        scope = Stage.RESPONDENT if request.method == "descriptive" else by_row.scope
         if by_cell is not None:
             size = self.size(scope)
             cell, level = np.arange(size), look_up(by_cell.levels, by_cell.codes[:size])
             users, share = self.users[:size], np.ones(size, np.float32)
         else:
-            row_level = look_up(by_row.levels, by_row.codes)
-            pair, rows = group(
-                [Codes(self.cell, len(self.renumber)), Codes(row_level, len(labels))]
-            )
-            cell, level = self.renumber[self.cell[rows]], row_level[rows]
-            users = np.bincount(pair, audience.count)
-            weight = users if audience.weight is None else np.bincount(pair, self.row_weight)
+            among = audience.rows(by_row.scope)
+            row_cell, row_level = self.cell[among], look_up(by_row.levels, by_row.codes)
+            pair, rows = group([Codes(row_cell, len(self.renumber)), Codes(row_level, len(labels))])
+            cell, level = self.renumber[row_cell[rows]], row_level[rows]
+            users = np.bincount(pair, None if audience.count is None else audience.count[among])
+            weight = users
+            if audience.weight is not None:
+                weight = np.bincount(pair, self.row_weight[among])
             share = weight / self.weight[cell]
         return Slicing(request.column, request.method, scope, labels, cell, level, users, share)
 
@@ -162,23 +160,10 @@ def _codes(variable: Variable) -> Codes:
     return Codes(variable.codes, len(variable.levels))
 
 
-def _known_for(audience: Audience, variable: Variable) -> Stage:
-    """The widest population that adds a user with a value for a slice variable."""
-    if not {MISSING, OTHER} & set(variable.labels):
-        return Stage.AUDIENCE
-    known = audience.column(variable.name).known()
-    totals = [np.count_nonzero(known[audience.rows(scope)]) for scope in Stage]
-    sizes = [len(audience.respondents), len(audience.solicited), audience.size]
-    for scope in (Stage.RESPONDENT, Stage.SOLICITED):
-        if totals[scope] == totals[-1] and sizes[scope] < sizes[-1]:
-            return scope
-    return Stage.AUDIENCE
-
-
 def _treatment_only(audience: Audience, variable: Variable) -> bool:
     """True of watch time and the like: all controls have one value, perhaps the missing one."""
     respondents = audience.respondents
-    codes = variable.codes[audience.locate(respondents, variable.scope)]
+    codes = audience.respondent_codes(variable)
     control, counts = audience.group[respondents] == CONTROL, audience.respondent_counts
     if control.all() or not control.any() or np.ptp(codes[control]):
         return False

@@ -27,6 +27,9 @@ def read_variable(audience: Audience, name: str) -> Variable:
     terms = [term for term in spec.terms if fold(term.column) == fold(name)]
     scope = terms[0].scope if terms else Stage.AUDIENCE
     column = audience.column(name, audience.rows(scope))
+    declared_scope, scope = scope, _known_for(audience, column, scope)
+    if scope < declared_scope:
+        column = audience.column(name, audience.rows(scope))
     among = audience.locate(audience.respondents, scope)
     respondents = column.tally(among, audience.respondent_counts)
     edges = (spec.buckets or {}).get(fold(name))
@@ -48,8 +51,25 @@ def read_variable(audience: Audience, name: str) -> Variable:
             for request in spec.slice_requests
         )
         reading = "a number" + "".join(f", as {how}" for how in transforms if how)
+    if scope < declared_scope:
+        reading += f", known only for {('respondents', 'the solicited')[scope]}"
     audience.messages.notes.append(f"{'Covariate' if terms else 'Slice'} {name!r}: {reading}.")
     return variable
+
+
+def _known_for(audience: Audience, column: Column, scope: Stage) -> Stage:
+    """The narrowest population outside which a variable has no value.
+
+    A survey's own question on age, say, must not be used to predict for those who gave no age.
+    """
+    if (unknown := column.unknown()) is None:
+        return scope
+    known = len(unknown) - np.count_nonzero(unknown)
+    for narrower in list(Stage)[:scope]:
+        inside = unknown[audience.locate(np.asarray(audience.rows(narrower)), scope)]
+        if len(inside) < len(unknown) and len(inside) - np.count_nonzero(inside) == known:
+            return narrower
+    return scope
 
 
 def _holds_numbers(column: Column) -> bool:

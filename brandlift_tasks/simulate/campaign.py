@@ -60,7 +60,7 @@ def simulate_campaign(
     """Younger, more often reached and more recently reached users have more lift.
 
     `effect` is a typical user's, on the scale of the family's link. `survey_bias` is how strongly
-    active users are solicited more, and older and recently reached users answer more; the two
+    active users are solicited more, and younger and recently reached users answer more; the two
     survey rates are approximate. Region changes the lift too, and is left out of the model.
     """
     rng = np.random.default_rng(seed)
@@ -100,7 +100,7 @@ def simulate_campaign(
     ease = np.where(reachable | (unexposed == "random"), 1, 0.35)
     solicited = chance(expit(logit(solicited_share) + survey_bias * (0.8 * busy + often)))
     responded = solicited & chance(
-        ease * expit(logit(response_rate) + survey_bias * (older - late))
+        ease * expit(logit(response_rate) + survey_bias * (-older - late))
     )
     mean = np.where(treated & reachable, with_ad, without)[responded]
     outcome = np.full(users, np.nan)

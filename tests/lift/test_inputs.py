@@ -94,6 +94,17 @@ def test_the_scale_of_weights_and_the_names_of_levels_do_not_matter():
     np.testing.assert_allclose(renamed.table["lift"], expected.table["lift"], atol=1e-9)
 
 
+def test_a_covariate_is_used_only_where_it_is_known():
+    campaign = simulate_campaign(5000)
+    frame = campaign.frame.assign(
+        age=campaign.frame["age"].where(campaign.frame["outcome"].notna())
+    )
+    result = analyse(campaign, frame, covariates=["age", "gap"], solicited_covariates=())
+    scopes = {"covariates": (), "solicited_covariates": "gap", "respondent_covariates": "age"}
+    assert_same(result, analyse(campaign, frame, **scopes))
+    assert any("known only for respondents" in line for line in result.notes)
+
+
 def test_the_seed_changes_only_the_draws():
     campaign = simulate_campaign(3000)
     first, second = (headline(analyse(campaign, seed=seed)) for seed in (2**64 - 1, -5))
@@ -102,7 +113,7 @@ def test_the_seed_changes_only_the_draws():
 
 
 def test_positive_choices_and_multi_select_answers():
-    answers = ["Acme", "zeta; ACME ", "Acme Plus", "Bolt, Inc.|Zeta", "None", "", None]
+    answers = ["Acme", "zeta; ACME ", "Acme Plus", "Bolt, Inc.|Zeta", "None", "NA", None]
     frame = pd.DataFrame({"arm": ["treatment"] * 700 + ["control"] * 700, "outcome": answers * 200})
     result = estimate_lift(frame, **ROLES, positive=["acme", "Bolt, Inc.", "Acne"])
     assert headline(result)[["treatment", "n_treatment"]].tolist() == pytest.approx([0.6, 500])
