@@ -4,18 +4,20 @@ from datetime import datetime
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 
 from brandlift_tasks.config.studies import AttributionStudy
 from brandlift_tasks.filters.logs import between, deduplicate, one_of, scan
 from brandlift_tasks.gates.checks import Measurement
+from brandlift_tasks.ingest.settings import EVENTS
 from brandlift_tasks.sql import literal, quote
 from brandlift_tasks.store.files import Store
 from brandlift_tasks.store.inventory import Share
 
 _COLUMNS = ("time", "user_id", "event", "channel", "value", "score", "winning_score")
-# A day has lost its near impressions if they fall below this share of the channel's usual
-# number for each impression, and chance cannot explain it.
-_GAP_RATIO, _MIN_EXPECTED = 0.2, 50
+# A feed is down on a day when it brings under this share of its usual number of events for each
+# impression, and so many were expected that chance cannot explain it.
+_GAP_RATIO, _MIN_EXPECTED = 0.1, 50
 
 
 def write_events(
@@ -39,23 +41,26 @@ def write_events(
     ((written,),) = connection.fetchall()
     measurement = Measurement()
     measurement.set("reused_ids", copies.reused / max(1, written + copies.dropped))
-    connection.execute(f"""
-        WITH daily AS (
-            SELECT lower(channel) AS channel,
-                floor(epoch(time - TIMESTAMP '{span[1]}') / 86400) AS day,
-                count(*) FILTER (event = 'impression') AS won,
-                count(*) FILTER (event = 'near_impression') AS lost
-            FROM kept WHERE {between(*exposures)} GROUP BY ALL
-        ), judged AS (
-            SELECT *, won * median(lost / won) FILTER (lost > 0 AND won > 0)
-                OVER (PARTITION BY channel) AS expected
-            FROM daily
-        )
-        SELECT coalesce(sum(won) FILTER (gap), 0) / greatest(sum(won), 1),
-            count(DISTINCT day) FILTER (gap), coalesce(channel, 'the log')
-        FROM judged, (SELECT expected >= {_MIN_EXPECTED} AND lost < {_GAP_RATIO} * expected AS gap)
-        GROUP BY channel ORDER BY 1 DESC, channel LIMIT 1
-    """)
-    share_lost, days, channel = connection.fetchone() or (0, 0, "")
-    measurement.set("near_impression_gap", share_lost, f"{days} days of {channel}" if days else "")
+    daily = connection.sql(f"""
+        SELECT floor(epoch(time - TIMESTAMP '{span[1]}') / 86400) AS day,
+            coalesce(lower(channel), '') AS channel,
+            {", ".join(f"count(*) FILTER (event = '{event}') AS {event}" for event in EVENTS)}
+        FROM kept WHERE {between(*exposures)} GROUP BY ALL
+    """).df()
+    share_lost, days, channel = max(
+        ((*_gap(rows, "near_impression"), name) for name, rows in daily.groupby("channel")),
+        default=(0.0, 0, ""),
+    )
+    detail = f"{days} days of {channel or 'the log'}"
+    measurement.set("near_impression_gap", share_lost, detail if days else "")
+    share_lost, days = _gap(daily.groupby("day")[list(EVENTS)].sum(), "conversion")
+    measurement.set("conversion_gap", share_lost, f"{days} days" if days else "")
     return measurement
+
+
+def _gap(daily: pd.DataFrame, event: str) -> tuple[float, int]:
+    """The share of impressions on days when this event's feed was down, and how many days."""
+    impressions, seen = daily["impression"], daily[event]
+    expected = impressions * (seen / impressions)[(seen > 0) & (impressions > 0)].median()
+    down = (expected >= _MIN_EXPECTED) & (seen < _GAP_RATIO * expected)
+    return impressions[down].sum() / max(1, impressions.sum()), int(down.sum())

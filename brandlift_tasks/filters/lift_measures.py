@@ -15,6 +15,8 @@ from brandlift_tasks.sql import literal
 
 # With this many answers, even a 2% choice goes unpicked less than once in a million.
 CERTAIN_ANSWERS = 700
+# Fewer will do when a common answer is spelt much like the choice.
+CERTAIN_ANSWERS_IF_MISSPELT = 300
 # Rarer answers may be free text, which stays out of messages.
 MIN_QUOTED = 5
 _SURVEY_FILTERS = {
@@ -157,14 +159,18 @@ _LOSSES = ("anonymous", "outside_audience", "not_a_number", *_SURVEY_FILTERS["re
 def _check_choices(positive: list[str], chosen: Counter[str], measurement: Measurement) -> None:
     common = [choice for choice, count in chosen.most_common(20) if count >= MIN_QUOTED]
     unmatched = [choice for choice in positive if choice not in chosen] if chosen else []
-    misspelt = any(get_close_matches(c, set(common) - set(positive), cutoff=0.8) for c in unmatched)
+    others = set(common) - set(positive)
+    misspelt = any(
+        get_close_matches(choice, others, cutoff=0.8) or any(choice in other for other in others)
+        for choice in unmatched
+    )
     all_unmatched = bool(unmatched) and len(unmatched) == len(positive)
     found = f"the commonest answers are {', '.join(map(repr, common[:5]))}" if common else ""
     detail = "; ".join(filter(None, (", ".join(map(repr, unmatched)), found))) if unmatched else ""
     measurement.set("unmatched_answers", len(unmatched), detail)
-    measurement.values["unmatched_for_certain"] = chosen.total() >= CERTAIN_ANSWERS and (
-        all_unmatched or misspelt
-    )
+    needed = CERTAIN_ANSWERS_IF_MISSPELT if misspelt else CERTAIN_ANSWERS
+    certain = (all_unmatched or misspelt) and chosen.total() >= needed
+    measurement.values["unmatched_for_certain"] = certain
 
     def is_joined(answer: str) -> bool:
         parts = {part.strip() for part in re.split("[,;|]", answer)}

@@ -18,6 +18,8 @@ class Check(BaseModel):
     threshold: float
     fix: str
     randomized_only: bool = False
+    # Measured once for the audience, whatever the question.
+    whole_study: bool = False
 
 
 class Measurement(BaseModel):

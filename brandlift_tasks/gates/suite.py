@@ -62,7 +62,7 @@ def _finding(
         {
             "gate": gate,
             "check": check,
-            "question": subject.measurement.question,
+            "question": None if all_checks()[check].whole_study else subject.measurement.question,
             "result": "waived" if waiver else result,
             "observed": observed,
             "expected": expected,

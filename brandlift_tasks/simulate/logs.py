@@ -30,6 +30,7 @@ class Campaign:
     seed: int = 0
     treatment_share: float = 0.7
     unserved_share: float = 0.08
+    surveyable_share: float = 1.0
     dirt: float = 0.01
 
     @property
@@ -148,7 +149,8 @@ def _survey(
     def some(share: float | pd.Series) -> np.ndarray:
         return rng.random(size) < np.asarray(share)
 
-    asked = some(expit(-0.9 + 0.7 * people["activity"] - 0.6 * (people["device"] == 2)))
+    reachable = expit(-0.9 + 0.7 * people["activity"] - 0.6 * (people["device"] == 2))
+    asked = some(campaign.surveyable_share * reachable)
     delay = HOUR + np.minimum(rng.exponential(DAY, size), 6 * DAY).astype(int)
     mistimed = some(3 * campaign.dirt)
     delay[mistimed] = rng.choice([-HOUR, HOUR // 4, 13 * DAY], mistimed.sum())

@@ -16,6 +16,7 @@ FileFormat = Literal["csv.gz", "parquet"]
 TRUTH_FILE = "truth.json"
 ATTRIBUTION_STUDY = "acme-display"
 _EFFECTS = {"acme-spring": 0.35, "acme-video": 0.15, "acme-no-effect": 0.0}
+_WINDOW = "7d"
 _USERS_PER_FILE = 2_000_000
 
 
@@ -83,10 +84,11 @@ def write_attribution_study(
 ) -> dict[str, Any]:
     from brandlift_tasks.simulate.paths import simulate_paths
 
-    log = simulate_paths(users=users, seed=seed, start=datetime.combine(start, time()), days=days)
+    midnight = datetime.combine(start, time())
+    log = simulate_paths(users=users, seed=seed, start=midnight, days=days, window=_WINDOW)
     land(root, {"events": log.events}, form=form)
     end = start + timedelta(days=days - 1)
-    text = f'kind = "attribution"\nstart = {start}\nend = {end}\nwindow = "7d"\n'
+    text = f'kind = "attribution"\nstart = {start}\nend = {end}\nwindow = "{_WINDOW}"\n'
     _write_study(root, ATTRIBUTION_STUDY, text)
     return {ATTRIBUTION_STUDY: log.truth}
 

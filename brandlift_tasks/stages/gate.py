@@ -21,7 +21,7 @@ def gate(workspace: Workspace, key: str) -> str:
     survivors, stopped = [], []
     for work in batch.works:
         reasons = [finding.describe() for finding in work.findings if finding.result == "blocked"]
-        if reason := " ".join(dict.fromkeys(reasons)) or work.error:
+        if reason := " ".join([*reasons, work.error]).strip():
             state = "failed" if work.crashed else "blocked"
             stopped.append(batch.outcome(work, state=state, stage=batch.stage, reason=reason))
             log.error("%s is %s: %s", work.name, state, reason)

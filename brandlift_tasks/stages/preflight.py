@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from brandlift_tasks.config.sources import KIND_TABLES
 from brandlift_tasks.config.workspace import BrokenStudy, Workspace
@@ -33,6 +34,14 @@ def problems(workspace: Workspace) -> Iterator[str]:
                     columns[name].update(check_header(copy, source, name=file.name))
             except BrandliftError as error:
                 yield str(error)
+
+    for entry in sorted((workspace.root / "landing").glob("[!.]*")):
+        roots = [Path(workspace.locate(source.path)) for source in workspace.sources.values()]
+        if not any(entry.is_relative_to(root) or root.is_relative_to(entry) for root in roots):
+            yield (
+                f"No source reads landing/{entry.name}. Move it into a table's folder, or add a "
+                f"source. {suggest(entry.name, workspace.sources)}"
+            )
 
     for name, study in workspace.studies().items():
         if isinstance(study, BrokenStudy):

@@ -81,8 +81,9 @@ WAIVER = f'waivers = [{{check = "both_arms", start = {START}, end = {END}, reaso
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("checks")
-    for fault in (*BLOCKING, study_volume, no_controls, constant_outcome):
+    for fault in (*BLOCKING, study_volume, no_controls):
         add_study(root, fault.__name__, tamper=fault)
+    add_study(root, "constant_outcome", tamper=constant_outcome, users=20_000)
     add_study(
         root,
         "waived",

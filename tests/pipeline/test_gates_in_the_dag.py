@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,18 @@ from brandlift_tasks.store.results import TABLE_KINDS, read_results
 from tests.workspaces import END, add_study, brandlift, edit_study, write_study
 
 SOURCES = 'sources = ["impressions", "users", "solicitations", "responses"]'
+
+# No ordinary data stops the penalized fit from converging, so this fault is planted in Airflow's
+# process: linear models are allowed no steps.
+CRIPPLE_LINEAR_FITS = """
+from brandlift_tasks.lift import solver
+from brandlift_tasks.lift.families import LOGISTIC, POISSON
+fit, steps = solver.Regression.fit, solver._NEWTON_STEPS
+def crippled(self, *arguments):
+    solver._NEWTON_STEPS = 0 if self.family not in (LOGISTIC, POISSON) else steps
+    return fit(self, *arguments)
+solver.Regression.fit = crippled
+"""
 
 
 def lose_half_the_controls(tables):
@@ -26,14 +39,13 @@ def never_survey_half_the_audience(tables):
     shown["device"] = shown["device"].astype(str).where(shown["user_id"] % 2 == 0, "console")
 
 
-def assign_by_four_regions(tables):
-    shown = tables["impressions"]
-    shown["region"] = shown["arm"].astype(str) + (shown["user_id"] % 2).astype(str)
-
-
-def answer_with_counts_beyond_floating_point(tables):
+def answer_with_counts_too_large_to_resample(tables):
     answers = tables["responses"]
     answers["answer"] = np.where(answers["user_id"] % 7 == 0, "1e300", "1")
+
+
+def answer_on_a_scale(tables):
+    tables["responses"]["answer"] = tables["responses"]["user_id"] % 5
 
 
 def landing_digests(root):
@@ -56,12 +68,14 @@ def run(tmp_path_factory):
     edit_study(root, "no-such-column", '"device"', '"devise"')
     write_study(root, "broken", 'campains = ["c-1"]')
     add_study(root, "lopsided", tamper=lose_half_the_controls)
-    add_study(root, "diverging", tamper=answer_with_counts_beyond_floating_point)
-    edit_study(root, "diverging", 'positive = ["Acme"]', 'family = "poisson"')
+    add_study(root, "diverging", tamper=answer_on_a_scale)
+    edit_study(root, "diverging", 'positive = ["Acme"]', 'family = "linear"')
     add_study(root, "unsurveyed", tamper=never_survey_half_the_audience, users=20_000)
-    add_study(root, "four-regions", tamper=assign_by_four_regions, settings='cluster = "region"')
+    add_study(root, "overflowing", tamper=answer_with_counts_too_large_to_resample)
+    edit_study(root, "overflowing", 'positive = ["Acme"]', 'family = "poisson"')
     before = landing_digests(root)
-    process = brandlift("run", "-w", root, "--date", END)
+    (root / "sitecustomize.py").write_text(CRIPPLE_LINEAR_FITS)
+    process = brandlift("run", "-w", root, "--date", END, env=os.environ | {"PYTHONPATH": root})
     assert landing_digests(root) == before
     status = brandlift("status", "-w", root, "--format", "csv")
     return root, process, pd.read_csv(io.StringIO(status.stdout)).set_index("study")
@@ -76,7 +90,7 @@ def run(tmp_path_factory):
         ("lopsided", "filter", ["sample_ratio", "70.0% planned"]),
         ("diverging", "fit", ["convergence"]),
         ("unsurveyed", "extrapolate", ["outside_respondents"]),
-        ("four-regions", "bootstrap", ["failed_replicates"]),
+        ("overflowing", "bootstrap", ["failed_replicates"]),
     ],
 )
 def test_a_planted_fault_blocks_its_study_and_publishes_nothing_of_it(run, study, stage, words):
