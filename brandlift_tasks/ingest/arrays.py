@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 def texts(values: Iterable[str | None]) -> pa.Array:
     """A string array in which None and "" are null."""
-    encoded = [(value or "").encode() for value in values]
+    encoded = [(value or "").encode(errors="replace") for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [_bits(np.diff(offsets) > 0), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

@@ -47,8 +47,8 @@ class Cleaned(NamedTuple):
 @dataclass
 class Cleaner:
     clean: Callable[[str], str]
-    # A pattern that finds every value that `clean` may change or refuse. None finds all.
-    odd: str | None = None
+    # A pattern or function that finds every value that `clean` may change or refuse.
+    odd: str | Callable[[pa.Array], np.ndarray] | None = None
     kind: pa.DataType = field(default_factory=pa.string)
     # From `folded` values of the file to ours.
     renames: Mapping[str, str] = field(default_factory=dict)
@@ -58,7 +58,9 @@ class Cleaner:
         distinct = encoded.dictionary
         is_odd = np.ones(len(distinct), bool)
         if self.odd and not self.renames:
-            is_odd = arrays.matches(distinct, self.odd)
+            is_odd = (
+                self.odd(distinct) if callable(self.odd) else arrays.matches(distinct, self.odd)
+            )
         if not is_odd.any() and self.kind == pa.string():
             return Cleaned(values, {})
         cleaned, refused = [], dict[str, list[int]]()

@@ -5,7 +5,7 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date, time
 from itertools import islice
 from pathlib import Path
@@ -137,6 +137,13 @@ def _cell_text(value: Any) -> str:
     return str(value)
 
 
+def _row_text(row: Iterable[Any]) -> list[str]:
+    cells = list(map(_cell_text, row))
+    while cells and not cells[-1]:  # Formatting alone can stretch a row to the sheet's edge.
+        cells.pop()
+    return cells
+
+
 def _open_workbook(path: Path, sheet: str | None, wanted: Collection[str], name: str) -> Grid:
     import openpyxl
 
@@ -148,7 +155,7 @@ def _open_workbook(path: Path, sheet: str | None, wanted: Collection[str], name:
             for page in workbook.worksheets:
                 if page.title == sheet or (sheet is None and page.sheet_state == "visible"):
                     page.reset_dimensions()
-                    sheets[page.title] = [list(map(_cell_text, row)) for row in page.values]
+                    sheets[page.title] = list(map(_row_text, page.values))
     except (KeyError, OSError):
         raise InputError(f"{name} is a zip archive, not a workbook. Unpack it.") from None
     except (zipfile.BadZipFile, SyntaxError, ValueError) as error:

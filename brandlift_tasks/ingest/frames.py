@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
@@ -13,16 +12,12 @@ import pyarrow.compute as pc
 
 from brandlift_tasks import sql
 from brandlift_tasks.errors import ConfigError, InputError
-from brandlift_tasks.ingest import arrays, cells, numbers
+from brandlift_tasks.ingest import arrays
 from brandlift_tasks.ingest.containers import open_grid
 from brandlift_tasks.ingest.grid import Grid, read_ahead
 from brandlift_tasks.ingest.header import no_column, positions
+from brandlift_tasks.ingest.inference import FreeColumn
 from brandlift_tasks.ingest.settings import name_key
-
-_ID_LIKE = r"^-?(0\d+|\d{16,})$"
-_FAILED_NUMBER = r"^(#[A-Z/0]+[!?]|[-+]?(?i:inf(inity)?|∞))$"
-# A column with this many different numbers is no list of codes such as 1, 2 and 3+.
-_MANY_NUMBERS = 20
 
 
 def read_table(
@@ -50,7 +45,7 @@ def read_table(
     raw, lines = _read(grid, {*chosen.values(), *in_sql.values()})
     typed = {
         # A column that nobody named may be anything, so it is left as text and not refused.
-        at: _Column(grid, at, values, lines, decimal).read(
+        at: FreeColumn(grid, at, values, lines, decimal).typed(
             as_text=at in as_text, strict=asked is not None or at in {*as_text, *in_sql.values()}
         )
         for at, values in raw.items()
@@ -115,71 +110,6 @@ def _read(grid: Grid, wanted: Collection[int]) -> tuple[dict[int, pa.Array], np.
     if name_key(first_cell) in ("total", "totals", "grandtotal", "sum"):
         raise InputError(f"{grid.name}, line {last.lines[-1]} is a row of totals. Remove it.")
     return {at: pa.concat_arrays(found) for at, found in parts.items()}, np.concatenate(lines)
-
-
-@dataclass
-class _Column:
-    grid: Grid
-    at: int
-    values: pa.Array
-    lines: np.ndarray
-    decimal: str | None
-
-    def read(self, *, as_text: bool, strict: bool) -> pa.Array:
-        encoded = self.values.dictionary_encode()
-        distinct = encoded.dictionary
-        column = numbers.NumberColumn(lambda: [distinct], self.decimal, self.grid.separator)
-
-        def refuse(bad: np.ndarray, reason: str) -> None:
-            if strict and bad.any():
-                rows = arrays.mask(arrays.arrow(bad).take(encoded.indices))
-                header = self.grid.columns[self.at].header
-                raise InputError(f"{self.grid.name}, line {self.lines[rows][0]}: {header} {reason}")
-
-        def word(cell: str) -> str:
-            is_blank = cells.label(cell).lower() in cells.MAYBE_MISSING
-            clean = cells.identifier if as_text else cells.label
-            return column.covariate(cell) if is_blank else clean(cell)
-
-        words, faults = cells.Cleaner(word, cells.ODD_USER_ID)(distinct)
-        for reason, bad in faults.items():
-            refuse(bad, f"{reason}. Export it as text.")
-        has_lists = self.grid.is_survey and arrays.matches(words, r"^\d+(,\d+)+$").any()
-        if as_text or has_lists or arrays.matches(words, _ID_LIKE).any():
-            return words.take(encoded.indices)
-        filled = arrays.present(words)
-        if filled.any() and arrays.matches(words, "^(?i:true|false)$")[filled].all():
-            return pc.equal(pc.utf8_lower(words), "true").take(encoded.indices)
-        if filled.any() and arrays.matches(words, r"^[^\pL]*\pN[^\pL]*([eE][-+]?\d+)?$").sum() == 0:
-            return words.take(encoded.indices)
-
-        figures, faults = cells.Cleaner(column.number, numbers.ODD_NUMBER, pa.float64())(distinct)
-        if not faults:
-            floats = arrays.numpy(figures, np.float64)
-            is_whole = (floats == np.rint(floats)).all() and (np.abs(floats) < 2**53).all()
-            return (figures.cast(pa.int64()) if is_whole and filled.any() else figures).take(
-                encoded.indices
-            )
-        if numbers.NOT_A_NUMBER not in faults:
-            (unclear,) = faults.values()
-            refuse(
-                unclear,
-                f"is {words[int(unclear.argmax())].as_py()}, which could have a decimal mark or a "
-                "thousands separator. Write the numbers as in 1234.5.",
-            )
-        else:
-            bad = faults[numbers.NOT_A_NUMBER]
-            if self._are_slips(bad, words, encoded, int(arrays.present(figures).sum())):
-                refuse(bad, "is not a number, unlike the rest of its column. Correct or empty it.")
-        return words.take(encoded.indices)
-
-    def _are_slips(self, bad: np.ndarray, words: pa.Array, encoded: pa.Array, kinds: int) -> bool:
-        """Whether the cells that are not numbers are faults in a column of numbers."""
-        slips = int(arrays.mask(arrays.arrow(bad).take(encoded.indices)).sum())
-        filled = len(encoded) - encoded.null_count
-        if arrays.matches(words, _FAILED_NUMBER)[bad].all():
-            return True
-        return slips * 5 <= filled and (slips == 1 or kinds > _MANY_NUMBERS * bad.sum())
 
 
 def _evaluate(inputs: pa.Table, expression: str, kind: str | None = None) -> pa.ChunkedArray:

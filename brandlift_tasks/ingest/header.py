@@ -20,7 +20,7 @@ def find_header(rows: Rows, wanted: Collection[str], name: str) -> tuple[list[Co
     The header is the first row with the most `wanted` names. Without any, it is the first row
     about as full as the data, which passes over titles and export details.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     if not any(filled):
         raise InputError(f"{name} is empty. Export it again, or remove it.")
     keys = {name_key(header) for header in wanted} - {""}
@@ -40,7 +40,8 @@ def find_header(rows: Rows, wanted: Collection[str], name: str) -> tuple[list[Co
         at = next(i for i, n in enumerate(filled) if n and n + (not rows[i][0].strip()) >= usual)
 
     first, second, third = ([tidy(cell) for cell in row] for row in [*rows[at:], [], []][:3])
-    if _is_surveymonkey(first) and any(second) and not second[0]:
+    names_choices = "" in first or any(cell.endswith("Response") for cell in second)
+    if _is_surveymonkey(first) and names_choices and any(second) and not second[0]:
         return _surveymonkey(first, second), at + 2, True
     if any("ImportId" in cell for cell in third):
         return _qualtrics(first, second, third), at + 3, True

@@ -171,7 +171,7 @@ class Layout:
         read: Callable[[pa.Array], Cleaned]
         kind = pa.string()
         if name not in self._ours:
-            read = Cleaner(column.covariate, numbers.ODD_COVARIATE, renames=renames)
+            read = Cleaner(column.covariate, column.odd_covariates, renames=renames)
         elif name in ("time", "first_seen"):
             kind = pa.timestamp("us")
             spelling = (settings.time_format, settings.day_first) if sources else (None, None)
@@ -181,7 +181,7 @@ class Layout:
                 read = lambda values: parse(rename(values).values)  # noqa: E731
         elif name in _NUMBERS:
             kind = pa.float64()
-            read = Cleaner(column.number, numbers.ODD_NUMBER, kind, renames)
+            read = Cleaner(column.number, column.odd_numbers, kind, renames)
         elif name == "served":
             kind = pa.bool_()
             read = Cleaner(cells.flag, None, kind, renames)

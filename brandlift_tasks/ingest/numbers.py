@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from brandlift_tasks.ingest import arrays
-from brandlift_tasks.ingest.cells import MAYBE_MISSING, NO, ODD_TEXT, YES, Unreadable, label
+from brandlift_tasks.ingest.cells import MAYBE_MISSING, NO, ODD_TEXT, YES, Unreadable, label, tidy
 
 NOT_A_NUMBER = "is not a number"
+_CELLS_TO_JUDGE_BY = 2_000
 
-_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-ODD_NUMBER = rf"^$|[^\d.]|\..*\.|^\.$|\d{{300}}|^{_EITHER_WAY}$"
-ODD_COVARIATE = (
-    rf"{ODD_TEXT}|^{_EITHER_WAY}$|^[-+]?\d[\d.]*[, '][\d., ']*([eE][-+]?\d+)?$"
-    r"|^[-+]?\d+(\.\d{3}){2,}$"
+_POINT_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_ODD_NUMBER = r"^-?\.?$|[^-\d.]|.-|\..*\.|\d{300}"
+_ODD_COVARIATE = (
+    rf"{ODD_TEXT}|^[-+]?[\d.]*[, '][\d., ']*([eE][-+]?\d+)?$|^[-+]?\d+(\.\d{{3}}){{2,}}$"
     r"|^(?i:true|false|null|nan|\\n|#n/a|<na>|nat|n/?a|none|--?|\.)$"
 )
 
@@ -49,7 +50,8 @@ def readings(cell: str) -> dict[str, str]:
 
 
 def _bare(cell: str) -> str:
-    return label(cell).strip("$€£¥ \xa0")
+    """Unlike `label`, this keeps the zeros of 2.000, which may be two thousand."""
+    return tidy(cell).strip("$€£¥ \xa0") if label(cell) else ""
 
 
 @dataclass
@@ -59,6 +61,16 @@ class NumberColumn:
     scan: Callable[[], Iterable[pa.Array]]
     decimal: str | None = None
     separator: str = ","
+
+    def odd_numbers(self, values: pa.Array) -> np.ndarray:
+        return arrays.matches(values, _ODD_NUMBER) | self._doubtful_points(values)
+
+    def odd_covariates(self, values: pa.Array) -> np.ndarray:
+        return arrays.matches(values, _ODD_COVARIATE) | self._doubtful_points(values)
+
+    def _doubtful_points(self, values: pa.Array) -> np.ndarray:
+        found = arrays.matches(values, _POINT_EITHER_WAY)
+        return found & (found.any() and self._mark_for(".") != ".")
 
     def number(self, cell: str) -> str:
         cell = _bare(cell)
@@ -71,32 +83,42 @@ class NumberColumn:
 
     def covariate(self, cell: str) -> str:
         """Any text, with numbers, booleans and missing values each spelled one way."""
-        cell = label(cell)
+        written, cell = tidy(cell), label(cell)
         if cell.lower() in ("true", "false"):
             return cell.lower()
         if cell.lower() in MAYBE_MISSING:
             return "" if self._has_no_labels else cell
-        try:
-            return (re.search(r"[,'’\s]|\.\d{3}(\.|$)", cell) and self._read(cell)) or cell
-        except Ambiguous:
+        is_styled = re.search(r"[,' ]|[^ -~]|\..*\.", written) or (
+            re.match(_POINT_EITHER_WAY, written) and self._mark_for(".") != "."
+        )
+        # Among labels, 10.200.100.250 is an address and 1,2 a list.
+        if not (is_styled and readings(written) and self._has_no_labels):
             return cell
+        try:
+            return self._read(written) or cell
+        except Ambiguous:
+            return written
 
     def _read(self, cell: str) -> str | None:
         found = readings(cell)
         if len(set(found.values())) < 2:
             return next(iter(found.values()), None)
-        # A lone point is a decimal point, except where semicolons hint at a decimal comma.
-        mark = self._mark or ("." if "." in cell and self.separator != ";" else None)
+        mark = self._mark_for(cell)
         if mark is None:
             raise Ambiguous("could have a decimal mark or a thousands separator")
         return found[mark]
+
+    def _mark_for(self, cell: str) -> str | None:
+        """A lone point is a decimal point, except where semicolons hint at a decimal comma."""
+        return self._mark or ("." if "." in cell and self.separator != ";" else None)
 
     @cached_property
     def _mark(self) -> str | None:
         if self.decimal:
             return self.decimal
         for values in self.scan():
-            cells = arrays.where(values, arrays.matches(values, "[.,]")).to_pylist()
+            telling = arrays.matches(values, "[.,]") & ~arrays.matches(values, _POINT_EITHER_WAY)
+            cells = arrays.where(values, telling)[:_CELLS_TO_JUDGE_BY].to_pylist()
             found = (readings(_bare(cell)) for cell in cells)
             if marks := {mark for fits in found if len(fits) == 1 for mark in fits}:
                 return marks.pop() if len(marks) == 1 else None
@@ -106,6 +128,10 @@ class NumberColumn:
     def _has_no_labels(self) -> bool:
         """Whether the column holds numbers or yes and no, among which NA means missing."""
         for values in self.scan():
-            if cells := {label(cell).lower() for cell in values.to_pylist()} - MAYBE_MISSING - {""}:
+            if (
+                cells := {label(cell).lower() for cell in values[:_CELLS_TO_JUDGE_BY].to_pylist()}
+                - MAYBE_MISSING
+                - {""}
+            ):
                 return cells <= YES | NO or all(map(readings, cells))
         return False

@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -42,6 +43,7 @@ ARMS = ("treatment", "control")
 EVENTS = ("impression", "near_impression", "conversion")
 
 
+@lru_cache(maxsize=4096)
 def normalise_name(header: str) -> str:
     """A header in lower snake case: "Active View: Viewable" is active_view_viewable."""
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", header).lower()))

@@ -22,6 +22,8 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[pa.NativeFile]:
     """Arrow's decompressors check that a stream is whole, which DuckDB's do not for zstd."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{name} is a folder or a pipe. Give one saved file.")
     try:
         with path.open("rb") as file:
             magic = file.read(4)

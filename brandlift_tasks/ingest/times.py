@@ -102,7 +102,7 @@ class TimeColumn:
         try:
             return datetime.strptime(cell, self.time_format or "").isoformat()
         except (ValueError, re.error):
-            return cell if re.match(r"\d{4}-\d\d-\d\dT", cell) else ""  # A typed column.
+            return cell if re.match(r"\d{4}-\d\d-\d\d", cell) else ""  # ISO is always read.
 
     def _digits(self, values: pa.Array) -> Reading:
         parts = pc.extract_regex(values, _NUMBER)

@@ -42,6 +42,7 @@ def test_ids_stay_text(land):
         (["1,234", "2.5", "1e3", "$1,000.50", "-3"], {}, [1234, 2.5, 1000, 1000.5, -3]),
         (["1,234", "2,5", "1.234", "1 234,5", "１２"], {}, [1.234, 2.5, 1234, 1234.5, 12]),
         (["1,234", "7"], {}, ["rejected", 7]),
+        (["2.000", "0,5"], {}, [2000, 0.5]),
         (["1,234", "7"], {"decimal": ","}, [1.234, 7]),
         (["1,234", "7"], {"decimal": "."}, [1234, 7]),
         (["1,234", "2,5", "2.5"], {}, ["rejected", 2.5, 2.5]),
@@ -61,7 +62,9 @@ def test_numbers_are_read_or_set_aside_but_never_guessed(land, written, settings
         (["3.0", "2,50", "NA", "\\N"], ["3", "2.50", None, None]),
         (["NA", "EU", "None"], ["NA", "EU", "None"]),
         (["TRUE", "False", "NA"], ["true", "false", None]),
-        (["1,234", "1,2,3", "007", "10.10"], ["1234", "1,2,3", "007", "10.10"]),
+        (["1,234", "1,2,3", "007", "10.10"], ["1,234", "1,2,3", "007", "10.10"]),
+        (["10.200.100.250", "10.0.0.1"], ["10.200.100.250", "10.0.0.1"]),
+        (["2.000", "1.234,5", "１２"], ["2000", "1234.5", "12"]),
         (["1,234", "7"], ["1,234", "7"]),
     ],
 )
@@ -81,12 +84,12 @@ def test_event_names(land):
 def test_values_that_skip_cleaning_would_not_have_changed():
     pieces = ["", *"01.,-+ eEé\t'", "000", "123", "na", "NULL", "True", "9" * 16]
     samples = pa.array({"".join(parts) for parts in itertools.product(pieces, repeat=3)})
-    column = numbers.NumberColumn(list, decimal=",")
+    column = numbers.NumberColumn(lambda: [pa.array(["1"])], decimal=",")
     for clean, odd, kind in [
         (cells.identifier, cells.ODD_ID, pa.string()),
         (cells.user_id, cells.ODD_USER_ID, pa.string()),
-        (column.covariate, numbers.ODD_COVARIATE, pa.string()),
-        (column.number, numbers.ODD_NUMBER, pa.float64()),
+        (column.covariate, column.odd_covariates, pa.string()),
+        (column.number, column.odd_numbers, pa.float64()),
     ]:
         some, every = (cells.Cleaner(clean, pattern, kind)(samples) for pattern in (odd, None))
         pairs = zip(samples.to_pylist(), some.values, every.values, strict=True)
