@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from brandlift_tasks.cli import lift, plan, results, run, setup, up
+from brandlift_tasks.cli import attribute, lift, plan, report, results, run, setup, up, validate
 from brandlift_tasks.cli.output import note
 from brandlift_tasks.errors import BrandliftError
 
@@ -18,8 +18,8 @@ app = typer.Typer(
 
 for command in (
     *(setup.init, setup.simulate, run.demo, setup.check, run.run, up.up),
-    *(results.results, results.status, results.extract, setup.forget),
-    *(lift.lift, plan.plan),
+    *(results.results, results.status, report.report, results.extract, setup.forget),
+    *(lift.lift, plan.plan, attribute.attribute, validate.validate),
 ):
     app.command()(command)
 
