@@ -65,7 +65,9 @@ def make_study(users: int, solicited: int, **options) -> Study:
     )
     frame, rng = campaign.frame, np.random.default_rng(1)
     frame["response_time"] = np.where(frame["outcome"].notna(), rng.integers(2, 31, users), np.nan)
-    return frame, campaign.settings | {"respondent_covariates": ["log(response_time)"]}
+    # The peers do not merge rare levels.
+    extra = {"respondent_covariates": ["log(response_time)"], "min_level_respondents": 1}
+    return frame, campaign.settings | extra
 
 
 def with_column(study: Study, name: str, levels: int | None) -> Study:

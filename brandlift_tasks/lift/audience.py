@@ -30,6 +30,7 @@ class Audience:
         self.spec, self.messages = spec, messages
         self._series = {fold(name): find_column(frame, name) for name in spec.columns}
         self.size = len(frame)
+        self._positions: dict[Stage, np.ndarray] = {}
         self.count = self._amounts(spec.count, "count column", whole=True)
         self.weight = self._amounts(spec.weight, "weight column", whole=False)
         self.group = self._read_arms()
@@ -50,9 +51,10 @@ class Audience:
         among = self.rows(scope)
         if isinstance(among, slice) or len(among) == self.size:
             return rows
-        position = np.empty(self.size, narrow(len(among)))
-        position[among] = np.arange(len(among))
-        return position[rows]
+        if scope not in self._positions:
+            self._positions[scope] = np.empty(self.size, narrow(len(among)))
+            self._positions[scope][among] = np.arange(len(among))
+        return self._positions[scope][rows]
 
     def respondent_codes(self, variable: Variable) -> np.ndarray:
         return variable.codes[self.locate(self.respondents, variable.scope)]
@@ -163,7 +165,7 @@ class Audience:
                 f"{users:,} controls are marked as exposed in {name!r}. They stay controls, so "
                 "if they did see the ad the lift is understated."
             )
-        if not (exposed & treated).any():
+        if not (exposed & treated).any() and self.users(treated) >= self.spec.min_slice_respondents:
             raise InputError(
                 f"No treatment user is marked as exposed in {name!r}. Check that column."
             )

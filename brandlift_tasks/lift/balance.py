@@ -13,6 +13,8 @@ from brandlift_tasks.lift.spec import Stage, fold
 POPULATIONS = ("respondents", "solicited", "all")
 # A covariate counts as imbalanced below this p-value, corrected for the comparisons made.
 IMBALANCE_P = 0.001
+# The standardized difference of arms that do not overlap at all, in place of infinity.
+_APART = 10
 
 
 class Comparison(NamedTuple):
@@ -143,7 +145,7 @@ class _Arms:
         varies = np.abs(gap) > 1e-9 * np.abs(means).max(axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):
             p_value = np.where(varies, 2 * ndtr(-np.abs(score) / np.sqrt(variance)), 1)
-            difference = np.where(varies, gap / spread, 0)
+            difference = np.where(varies, gap / spread, 0).clip(-_APART, _APART)
         shown = np.flatnonzero(np.abs(means).sum(axis=0) + spread > 0)
         figures = (means[1], means[0], difference, p_value)
         return Comparison([labels[i] for i in shown], *(values[shown] for values in figures))

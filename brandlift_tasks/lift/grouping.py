@@ -67,8 +67,9 @@ def _rank(key: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
             slots[piece] = np.arange(first, first + len(piece), dtype=slots.dtype)
         used = np.flatnonzero(slots >= 0)
         rows = slots[used].astype(np.intp)
-        slots[used] = np.arange(len(used))
-        return look_up(slots, key).astype(np.intp), rows
+        ranks = np.empty(size, np.intp)
+        ranks[used] = np.arange(len(used))
+        return look_up(ranks, key), rows
     # NumPy sorts 16-bit digits by radix, which is several times faster than comparing keys.
     bits = (size - 1).bit_length()
     shifts = range(max(bits - 32, 0), bits, 16)

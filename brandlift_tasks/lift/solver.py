@@ -25,7 +25,9 @@ class Sample(NamedTuple):
     totals: list[np.ndarray]
 
     def replicates(self, chosen: np.ndarray | list[int], dtype: type) -> "Sample":
-        return Sample(*([arm[:, chosen].astype(dtype, order="C") for arm in part] for part in self))
+        return Sample(
+            *([arm.take(chosen, axis=1).astype(dtype, copy=False) for arm in part] for part in self)
+        )
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
@@ -96,7 +98,7 @@ class Regression:
             if pending.sum() <= len(pending) // 3:
                 theta, step, gradient = theta[:, pending], step[:, pending], gradient[:, pending]
                 history = [(s[:, pending], y[:, pending]) for s, y in history[-_MEMORY:]]
-                sample = sample.replicates(pending, np.float32)
+                sample = sample.replicates(np.flatnonzero(pending), np.float32)
                 active, pending = active[pending], pending[pending]
             # With no line search, a cap on the step keeps flat directions from overshooting.
             step /= np.maximum(np.abs(step).max(axis=0), 1)

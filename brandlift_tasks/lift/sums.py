@@ -43,6 +43,10 @@ class Sums:
         limit: float | None = None,
     ) -> None:
         self._models, self._weights, self._limit = models, weights, limit
+        self._families = [
+            models.family_of("exposure" if quantity == EXPOSURE else "outcome")
+            for quantity in QUANTITIES[Y0:]
+        ]
         self.out_of_range = 0
         cells, probe = models.cells, weights(slice(0, 1))
         self._dtype, replicates = probe.dtype.type, probe.shape[1]
@@ -54,8 +58,7 @@ class Sums:
             targets = models.targets if group == EXPOSED else models.targets[:2]
             theta = np.concatenate([models.by_arm(coefficients, t, stage) for t in targets])
             self._add_segment(stage, cells.segment(stage, group), theta, self.totals[stage, group])
-        for quantity in QUANTITIES[1:]:
-            family = models.family_of("exposure" if quantity == EXPOSURE else "outcome")
+        for quantity, family in enumerate(self._families, start=Y0):
             self.totals[:, :, quantity] *= family.scale
             self.totals[:, :, quantity] += family.centre * self.totals[:, :, WEIGHT]
 
@@ -90,8 +93,7 @@ class Sums:
         self, x: np.ndarray, theta: np.ndarray, weight: np.ndarray, block: np.ndarray
     ) -> np.ndarray:
         np.matmul(x, theta, out=block)
-        for quantity, part in enumerate(block, start=Y0):
-            family = self._models.family_of("exposure" if quantity == EXPOSURE else "outcome")
+        for family, part in zip(self._families, block, strict=False):
             family.mean(part, out=part)
         if self._limit is not None:
             self.out_of_range += int(np.count_nonzero(~(np.abs(block) <= self._limit)))
