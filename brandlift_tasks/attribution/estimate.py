@@ -76,5 +76,5 @@ def _require_known_events(log: Log) -> None:
             found = ", ".join(map(repr, names)) if len(names) <= 50 else f"{len(names):,} names"
             raise InputError(
                 f"No event is named {name!r}. Column {log.spec.event!r} holds:"
-                f" {found or 'nothing'}. Name the events impression, near_impression and conversion."
+                f" {found or 'nothing'}. Use impression, near_impression and conversion."
             )

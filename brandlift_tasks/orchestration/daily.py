@@ -9,21 +9,15 @@ from airflow.sdk import DAG, CronPartitionTimetable, Param, task_group
 from brandlift_tasks.config.studies import Kind
 from brandlift_tasks.orchestration import tasks
 from brandlift_tasks.orchestration.environment import DAG_IDS, current_workspace
+from brandlift_tasks.orchestration.waiting import WaitForInputs, longest_wait
 
-TASK_DEFAULTS = {
-    "owner": "brandlift",
-    "retries": 3,
-    "retry_delay": timedelta(seconds=30),
-    "retry_exponential_backoff": 4.0,
-    "execution_timeout": timedelta(hours=2),
-}
 PARAMS = {
     "day": Param(
         None,
         type=["null", "string"],
         format="date",
         title="Day",
-        description="The day to analyse. Leave it empty in a backfill, which has its own days.",
+        description="The day to analyse. A backfill ignores it, and takes its own days.",
     ),
     "studies": Param(
         None,
@@ -47,7 +41,7 @@ def daily_dag(kind: Kind, stages: Mapping[str, str], doc: str | None) -> DAG:
         start_date=datetime(2000, 1, 1, tzinfo=UTC),
         catchup=False,
         params=PARAMS,
-        default_args=TASK_DEFAULTS,
+        default_args=tasks.TASK_DEFAULTS,
         doc_md=doc,
         tags={"brandlift"},
     ) as dag:
@@ -59,7 +53,10 @@ def daily_dag(kind: Kind, stages: Mapping[str, str], doc: str | None) -> DAG:
                 batch = tasks.step.override(task_id=f"gate_{name}")("gate.gate", batch)
             return tasks.step.override(task_id="publish")("publish.publish", batch)
 
+        # A timeout counts the time spent deferred too.
+        timeout = longest_wait(workspace) + timedelta(hours=1)
         ingested: Any = tasks.ingest(kind)
+        WaitForInputs(task_id="wait", kind=kind, execution_timeout=timeout) >> ingested
         passed: Any = tasks.gate_ingest(ingested)
         shards = tasks.plan(passed)
         shard.expand(batch=shards) >> tasks.verdict(kind)

@@ -96,8 +96,9 @@ def _serve(request: dict[str, Any], events: IO[str]) -> None:
     dags: dict[str, Any] = DagBag().dags
     for dag_id, day in request["runs"]:
         for task in dags[dag_id].tasks:
-            # Someone is watching, and can run it again sooner than a back-off would.
+            # Someone is watching: they need no alert, and can retry sooner than a back-off would.
             task.retries = 0
+            task.on_failure_callback = []
             task.on_execute_callback = [started]
         run = dags[dag_id].test(
             logical_date=None, run_conf={"day": day, "studies": request["studies"]}

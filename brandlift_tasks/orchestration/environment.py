@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
-from brandlift_tasks.config.workspace import Workspace
+from brandlift_tasks.config.alerts import Alerts
+from brandlift_tasks.config.reading import read_toml, validate
+from brandlift_tasks.config.workspace import SETTINGS_FILE, Workspace
 from brandlift_tasks.errors import ConfigError
 from brandlift_tasks.resources import DAGS, PLUGINS
 
 WORKSPACE_VARIABLE = "BRANDLIFT_WORKSPACE"
 DAG_IDS = {"lift": "brand_lift_daily", "attribution": "attribution_daily"}
+FRESHNESS_DAG_ID = "brandlift_freshness"
 
 
 def current_workspace() -> Workspace:
@@ -16,6 +19,15 @@ def current_workspace() -> Workspace:
     if WORKSPACE_VARIABLE not in os.environ:
         raise ConfigError(f"Set {WORKSPACE_VARIABLE} to the workspace's folder.")
     return Workspace(os.environ[WORKSPACE_VARIABLE])
+
+
+def current_alerts() -> Alerts:
+    """Read apart from the other settings, since their being broken is a thing to alert about."""
+    try:
+        data = read_toml(Path(os.environ[WORKSPACE_VARIABLE], SETTINGS_FILE), SETTINGS_FILE)
+        return validate(Alerts, data.get("alerts", {}), SETTINGS_FILE)
+    except (KeyError, OSError, ConfigError):
+        return Alerts()
 
 
 def airflow_environment(workspace: Workspace, home: Path) -> dict[str, str]:
@@ -54,6 +66,8 @@ def server_environment(
         "WORKERS__MIN_HEARTBEAT_INTERVAL": 1,
         # The API shares its cores with the tasks, so it may be slow without being down.
         "WORKERS__EXECUTION_API_TIMEOUT": 30,
+        # Tasks that a stop cut short are picked up this soon after the next start.
+        "SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": 20,
         "DAG_PROCESSOR__PARSING_PROCESSES": 1,
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 120,
     }

@@ -62,12 +62,14 @@ class Processes:
         """Ask each to end, then kill whatever is left of it and its descendants."""
         children = [self.running.pop(name) for name in names]
         family = _family(children)
-        for child in children:
-            child.terminate()
-        deadline = time.monotonic() + grace
-        while any(child.poll() is None for child in children) and time.monotonic() < deadline:
+        for tick in range(round(grace * 10)):
+            if all(child.poll() is not None for child in children):
+                break
+            # Asked again every few seconds, since Airflow's scheduler can lose a signal.
+            for child in children if tick % 40 == 0 else ():
+                child.terminate()
             time.sleep(0.1)
-            family |= _family(children)
+        family |= _family(children)
         for process in family:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -1,34 +1,28 @@
 """The tasks of the daily DAGs. Each imports its stage when it runs, so parsing stays quick."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import date, timedelta
+from collections import Counter
+from datetime import timedelta
 from importlib import import_module
 from typing import Any
 
 from airflow.sdk import Context, conf, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.observability import stats
 
 from brandlift_tasks.config.studies import Kind
-from brandlift_tasks.errors import BrandliftError, ConfigError
 from brandlift_tasks.orchestration.environment import current_workspace
+from brandlift_tasks.orchestration.notifiers import NotPublished, RunFailed
+from brandlift_tasks.orchestration.request import no_retry_on_users_faults, requested
 
-
-@contextmanager
-def _no_retry_on_users_faults() -> Iterator[None]:
-    try:
-        yield
-    except BrandliftError as error:
-        raise AirflowFailException(str(error)) from None
-
-
-def requested(context: Context) -> tuple[date, list[str]]:
-    """The run's day and studies. The `day` parameter comes first, then the partition key."""
-    params = context["params"]
-    day = params.get("day") or context.get("partition_key")
-    if not day:
-        raise ConfigError("This run has no day. Trigger it again with the `day` parameter.")
-    return date.fromisoformat(day), list(params.get("studies") or [])
+TASK_DEFAULTS = {
+    "owner": "brandlift",
+    "retries": 3,
+    "retry_delay": timedelta(seconds=30),
+    "retry_exponential_backoff": 4.0,
+    # Tries are counted across clears, so an uncapped delay would grow to hours.
+    "max_retry_delay": timedelta(minutes=10),
+    "execution_timeout": timedelta(hours=2),
+}
 
 
 @task(execution_timeout=timedelta(hours=4))
@@ -37,8 +31,9 @@ def ingest(kind: Kind) -> str:
     from brandlift_tasks.stages.ingest import ingest
 
     context = get_current_context()
-    with _no_retry_on_users_faults():
-        return ingest(current_workspace(), kind, *requested(context), run_id=context["run_id"])
+    with no_retry_on_users_faults():
+        workspace = current_workspace()
+        return ingest(workspace, kind, *requested(workspace, context), run_id=context["run_id"])
 
 
 @task
@@ -47,14 +42,14 @@ def plan(key: str) -> list[dict[str, str]]:
     from brandlift_tasks.stages.plan import plan
 
     slots = min(conf.getint("core", "parallelism"), conf.getint("core", "max_active_tasks_per_dag"))
-    with _no_retry_on_users_faults():
+    with no_retry_on_users_faults():
         return plan(current_workspace(), key, slots)
 
 
 def _run_stage(function: str, key: str) -> str:
     module, name = function.split(".")
     stage = getattr(import_module(f"brandlift_tasks.stages.{module}"), name)
-    with _no_retry_on_users_faults():
+    with no_retry_on_users_faults():
         return stage(current_workspace(), key)
 
 
@@ -72,22 +67,26 @@ def step(function: str, shard: dict[str, str]) -> dict[str, str]:
     return shard | {"key": _run_stage(function, shard["key"])}
 
 
-@task(trigger_rule="all_done")
+@task(trigger_rule="all_done", on_failure_callback=RunFailed())
 def verdict(kind: Kind) -> None:
     """Fail the run, naming each study and cause, unless every study that was due is published."""
+    from brandlift_tasks.stages.batch import Batch
     from brandlift_tasks.stages.verdict import verdict
 
     context = get_current_context()
     task_instance = context["ti"]
-    with _no_retry_on_users_faults():
+    with no_retry_on_users_faults():
         workspace = current_workspace()
-        day, names = requested(context)
-        workspace.require_over(day)
+        day, names = requested(workspace, context)
         failed = _failed_tasks(context)
         ingested = task_instance.xcom_pull(task_ids="ingest")
         problems = verdict(workspace, kind, day, ingested, names, context["run_id"], failed)
+        due = len(Batch.load(workspace.store, ingested).works) if ingested else len(problems)
+    states = Counter(problem.state for problem in problems) + Counter(published=due - len(problems))
+    for state, count in states.items():
+        stats.incr(f"brandlift.{kind}.{state}", count)
     if problems:
-        raise AirflowFailException("\n".join(map(str, problems)))
+        raise NotPublished(problems)
     if failed:
         raise AirflowFailException(f"These tasks failed: {', '.join(failed)}.")
 

@@ -32,7 +32,7 @@ _TRANSITIONS = np.array(
     ]
 )
 _EVENTS = ("impression", "near_impression", "visit", "conversion")
-# In the targeting scenario, half the users are not targeted, and convert at this relative rate.
+# In the targeting scenario, users who are never served convert at this relative rate.
 _UNTARGETED_CONVERSION = 0.2
 
 
@@ -50,11 +50,12 @@ def simulate_dass(
     users: int,
     seed: int,
     share_of_voice: float = 0.4,
+    impressible_share: float = 0.6,
     one_draw_a_user: bool = False,
     frequency_cap: int = 100,
     start: datetime = datetime(2026, 3, 1),
 ) -> DassLog:
-    """Users move between activities, and each view of a site holds an auction.
+    """Users move between activities, and an impressible one's site view holds an auction.
 
     From a user's first impression on, `effect` is the relative rise in their chance to search for
     or visit the advertiser or, in the `conversion` scenario, to convert on a visit. In
@@ -71,7 +72,7 @@ def simulate_dass(
     if scenario == "dissimilar":
         # Those who start at the end do nothing at all, as most people who see no ad do.
         state = random.choice([SITE, GENERIC, VIDEO, END], users, p=[0.35, 0.1, 0.1, 0.45])
-    targeted = random.random(users) < (0.5 if scenario == "targeting" else 1)
+    targeted = random.random(users) < impressible_share
     lucky = random.random(users) < share_of_voice
     impressions = np.zeros(users, dtype=np.int32)
     truth = 0.0
@@ -102,11 +103,12 @@ def simulate_dass(
 
 def _chains(scenario: Scenario, effect: float) -> np.ndarray:
     """Transition matrices for users who are unexposed, exposed, and not targeted."""
-    unexposed, exposed, untargeted = chains = np.array([_TRANSITIONS] * 3)
+    _, exposed, untargeted = chains = np.array([_TRANSITIONS] * 3)
     exposed[:, [CONVERSION] if scenario == "conversion" else [BRANDED, GENERIC, VISIT]] *= (
         1 + effect
     )
-    untargeted[:, CONVERSION] = unexposed[:, CONVERSION] * _UNTARGETED_CONVERSION
+    if scenario == "targeting":
+        untargeted[:, CONVERSION] *= _UNTARGETED_CONVERSION
     return chains / chains.sum(axis=2, keepdims=True)
 
 
