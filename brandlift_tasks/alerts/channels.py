@@ -53,7 +53,8 @@ def _post(alert: Alert, url: str) -> None:
     text = html.escape(f"{alert.subject}\n{alert.body}", quote=False)
     # Slack's look-alikes ring everyone for a bare @channel; a zero-width space stops that.
     text = re.sub(r"(?i)@(?=channel|here|everyone|all)", "@\u200b", text)
-    message = {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    plain = dict.fromkeys(("mrkdwn", "unfurl_links", "unfurl_media"), False)
+    message: dict[str, str | bool] = {"text": text, **plain}
     for pause in (0, 1):
         time.sleep(pause)
         reply = requests.post(url, json=message, timeout=TIMEOUT_SECONDS, allow_redirects=False)

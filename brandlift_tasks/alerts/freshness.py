@@ -35,7 +35,8 @@ def freshness(workspace: Workspace, now: datetime) -> Freshness:
     ended = set(outcomes["study"][outcomes["date"] == late_day])
     started = set(outcomes["study"][outcomes["date"] < late_day])
     fresh = set(outcomes["study"][outcomes["served"] & (outcomes["date"] >= stale_day)])
-    late, stale = {}, []
+    late = {}
+    stale: list[str] = []
     for kind in STUDY_MODELS:
         due = workspace.due(kind, late_day).keys()
         # Where the day's run has ended for some, a study added since then is not late.
