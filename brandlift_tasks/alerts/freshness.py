@@ -15,8 +15,8 @@ MEMORY = timedelta(days=30)
 
 @dataclass(frozen=True)
 class Freshness:
-    """`late` studies have no outcome for `late_day`. `stale` ones have published nothing for
-    `stale_day` or a later day."""
+    """`late` studies have no outcome from `late_day` on, and `stale` ones no published result
+    from `stale_day` on."""
 
     late_day: date
     late: dict[Kind, list[str]]
@@ -32,7 +32,7 @@ def freshness(workspace: Workspace, now: datetime) -> Freshness:
     stale_day = last_day_ended_before(workspace.settings.alerts.stale_after)
     outcomes = read_outcomes(workspace.store, min(late_day, stale_day) - MEMORY)
     known = set(outcomes["study"])
-    ended = set(outcomes["study"][outcomes["date"] == late_day])
+    ended = set(outcomes["study"][outcomes["date"] >= late_day])
     started = set(outcomes["study"][outcomes["date"] < late_day])
     fresh = set(outcomes["study"][outcomes["served"] & (outcomes["date"] >= stale_day)])
     late = {}

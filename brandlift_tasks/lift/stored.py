@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, Self
 
@@ -24,17 +25,14 @@ class Stored:
         def outline(value: Any) -> Any:
             if isinstance(value, np.ndarray):
                 arrays.append(value)
-                return {"$array": len(arrays) - 1}
+                return {"$array": value.dtype.str, "shape": value.shape}
             if is_dataclass(value):
                 parts = {f.name: getattr(value, f.name) for f in fields(value) if f.init}
                 return {"$class": type(value).__name__, **parts}
             return value.item() if isinstance(value, np.generic) else str(value)
 
-        buffer = io.BytesIO()
-        buffer.write(json.dumps(self, default=outline).encode() + b"\n")
-        for array in arrays:
-            np.save(buffer, array, allow_pickle=False)
-        return buffer.getvalue()
+        header = json.dumps(self, default=outline).encode() + b"\n"
+        return b"".join([header, *(array.tobytes() for array in arrays)])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -43,7 +41,10 @@ class Stored:
         def restore(parts: dict[str, Any]) -> Any:
             # Arrays are met in the order in which they were written.
             if "$array" in parts:
-                return np.load(buffer, allow_pickle=False)
+                content = buffer.read(
+                    math.prod(parts["shape"]) * np.dtype(parts["$array"]).itemsize
+                )
+                return np.frombuffer(content, parts["$array"]).reshape(parts["shape"]).copy()
             return cls._classes[parts.pop("$class")](**parts) if "$class" in parts else parts
 
         return json.loads(buffer.readline(), object_hook=restore)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import traceback
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -16,9 +17,9 @@ from pydantic import BaseModel, Field
 from threadpoolctl import threadpool_limits
 
 from brandlift_tasks.config.studies import AttributionStudy, Kind, LiftStudy, Study
-from brandlift_tasks.errors import BrandliftError, InputError
+from brandlift_tasks.errors import BrandliftError
 from brandlift_tasks.gates.checks import Finding, Measurement
-from brandlift_tasks.store.files import Store, new_id
+from brandlift_tasks.store.files import DamagedError, Store, new_id
 from brandlift_tasks.store.outcomes import Detail, Outcome
 from brandlift_tasks.store.parquet import read_parquet, write_parquet
 
@@ -85,16 +86,21 @@ class Batch(BaseModel):
 
     @classmethod
     def load(cls, store: Store, key: str) -> Batch:
-        try:
-            return cls.model_validate_json(store.read(key))
-        except (FileNotFoundError, ValueError):
-            raise InputError(f"{key} was pruned or is damaged. Clear the whole run.") from None
+        return cls.model_validate_json(cls.get(store, key))
 
     def new_key(self) -> str:
         return f"work/{self.attempt}/{new_id()}"
 
     def put(self, store: Store, content: bytes) -> str:
-        return store.write(self.new_key(), content, durable=False)
+        """The key ends in a checksum, for `get`."""
+        return store.write(f"{self.new_key()}.{zlib.crc32(content)}", content, durable=False)
+
+    @staticmethod
+    def get(store: Store, key: str) -> bytes:
+        content = store.load(key, bytes)
+        if not key.endswith(f".{zlib.crc32(content)}"):
+            raise DamagedError(key)
+        return content
 
     def put_tables(self, store: Store, tables: Mapping[str, Sequence[pd.DataFrame]]) -> None:
         for name, parts in tables.items():

@@ -17,7 +17,9 @@ def fit(workspace: Workspace, key: str) -> str:
         for work in batch.works:
             with work.isolated():
                 for question, saved in work.artifacts.items():
-                    model = lift.fit_respondents(lift.Cells.from_bytes(store.read(saved["cells"])))
+                    model = lift.fit_respondents(
+                        lift.Cells.from_bytes(batch.get(store, saved["cells"]))
+                    )
                     saved["fit"] = batch.put(store, model.to_bytes())
                     values = {"convergence": 1 - model.diagnostics["converged"]}
                     work.measurements.append(Measurement(question=question, values=values))
@@ -31,8 +33,8 @@ def extrapolate(workspace: Workspace, key: str) -> str:
         for work in batch.works:
             with work.isolated():
                 for question, saved in work.artifacts.items():
-                    cells = lift.Cells.from_bytes(store.read(saved["cells"]))
-                    model = lift.RespondentFit.from_bytes(store.read(saved["fit"]))
+                    cells = lift.Cells.from_bytes(batch.get(store, saved["cells"]))
+                    model = lift.RespondentFit.from_bytes(batch.get(store, saved["fit"]))
                     points = lift.extrapolate(cells, model)
                     saved["points"] = batch.put(store, points.to_bytes())
                     seen = cells.diagnostics | points.diagnostics
@@ -55,8 +57,8 @@ def bootstrap(workspace: Workspace, key: str) -> str:
             with work.isolated():
                 for question, saved in work.artifacts.items():
                     result = lift.bootstrap(
-                        lift.Cells.from_bytes(store.read(saved["cells"])),
-                        lift.Extrapolation.from_bytes(store.read(saved["points"])),
+                        lift.Cells.from_bytes(batch.get(store, saved["cells"])),
+                        lift.Extrapolation.from_bytes(batch.get(store, saved["points"])),
                     )
                     made = {
                         "lift": result.table,

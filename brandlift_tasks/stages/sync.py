@@ -22,7 +22,7 @@ from brandlift_tasks.store.catalog import (
     read_catalog,
 )
 from brandlift_tasks.store.files import Store, new_id
-from brandlift_tasks.store.parquet import write_parquet
+from brandlift_tasks.store.parquet import encode
 
 log = logging.getLogger(__name__)
 
@@ -189,7 +189,7 @@ class Sync:
     def _commit(self) -> None:
         if any(version.counts == self.counts_key for version in self.pending):
             counts = pa.Table.from_pylist(self.counts, COUNTS_SCHEMA)
-            write_parquet(self.store, self.counts_key, counts, rows_per_group=1_000_000)
+            self.store.write_twice(self.counts_key, encode(counts, rows_per_group=1_000_000))
         commit_versions(self.store, self.pending)
         self._begin_record()
 

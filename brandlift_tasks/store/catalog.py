@@ -1,14 +1,14 @@
 """The record of every file version ever ingested, and the manifests that pin a set of them."""
 
+import gzip
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from brandlift_tasks.errors import InputError
 from brandlift_tasks.store.files import STORE_FORMAT, Store, new_id, require_known_format
 
 # Rows by stored file, campaign or advertiser, and day in the workspace's zone.
@@ -65,25 +65,36 @@ class Unreadable(BaseModel):
     message: str
 
 
-class Manifest(BaseModel):
+class _Checked(BaseModel):
+    """Stored as gzipped JSON, for the checksum."""
+
+    store_format: int = STORE_FORMAT
+
+    def encode(self) -> bytes:
+        return gzip.compress(self.model_dump_json().encode(), compresslevel=1)
+
+    @classmethod
+    def decode(cls, content: bytes) -> Self:
+        return cls.model_validate_json(gzip.decompress(content))
+
+
+class Manifest(_Checked):
     """The inputs of one run. `missing` files are needed again but have gone from landing."""
 
     files: list[FileVersion] = []
     unreadable: list[Unreadable] = []
     missing: list[FileVersion] = []
-    store_format: int = STORE_FORMAT
 
     def save(self, store: Store, attempt: str) -> None:
-        store.write(f"manifests/{attempt}.json", self.model_dump_json().encode())
+        store.write(f"manifests/{attempt}.json.gz", self.encode())
 
     @classmethod
     def load(cls, store: Store, attempt: str) -> "Manifest":
-        return cls.model_validate_json(store.read(f"manifests/{attempt}.json"))
+        return store.load(f"manifests/{attempt}.json.gz", cls.decode)
 
 
-class _Record(BaseModel):
+class _Record(_Checked):
     versions: list[FileVersion]
-    store_format: int = STORE_FORMAT
 
 
 History = dict[tuple[str, str], list[FileVersion]]
@@ -91,22 +102,14 @@ History = dict[tuple[str, str], list[FileVersion]]
 
 def commit_versions(store: Store, versions: Sequence[FileVersion]) -> None:
     if versions:
-        record = _Record(versions=list(versions))
-        store.write(f"catalog/{new_id()}.json", record.model_dump_json().encode())
+        store.write_twice(f"catalog/{new_id()}.json.gz", _Record(versions=list(versions)).encode())
 
 
 def read_catalog(store: Store) -> History:
     """Each file's versions, oldest first, by source and path."""
     keys = [f"catalog/{name}" for name in store.names("catalog")]
     versions = []
-    for key, content in zip(keys, store.read_many(keys), strict=True):
-        try:
-            record = _Record.model_validate_json(content)
-        except ValidationError:
-            raise InputError(
-                f"The catalog record {key} is damaged. Restore it from a backup, or delete it: "
-                "the files that it listed are parsed again if they are still in landing."
-            ) from None
+    for record in store.map(lambda key: store.load_either(key, _Record.decode), keys):
         require_known_format(record.store_format)
         versions += record.versions
     history: History = defaultdict(list)

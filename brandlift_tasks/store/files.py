@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from brandlift_tasks.errors import ConfigError
+from brandlift_tasks.errors import ConfigError, InputError
 
 if TYPE_CHECKING:
     import duckdb
@@ -26,6 +27,13 @@ R = TypeVar("R")
 
 STORE_FORMAT = 1
 _ID_TIME = "%Y%m%dT%H%M%S%f"
+
+
+class DamagedError(InputError):
+    """A stored file has gone, or is no longer what was written."""
+
+    def __init__(self, key: str, fix: str = "Run the day again.") -> None:
+        super().__init__(f"{key} in the store is damaged or has gone. {fix}")
 
 
 def new_id(moment: datetime | None = None) -> str:
@@ -105,11 +113,27 @@ class Store:
             draft.write_bytes(content)
         return key
 
-    def read(self, key: str) -> bytes:
-        return self.fs.cat_file(self.path(key))
+    def write_twice(self, key: str, content: bytes) -> None:
+        """For a record that no rerun could make again."""
+        self.write(f"spare/{key}", content)
+        self.write(key, content)
 
-    def read_many(self, keys: Iterable[str]) -> list[bytes]:
-        return self.map(self.read, keys)
+    def load(self, key: str, decode: Callable[[bytes], T]) -> T:
+        try:
+            content = self.fs.cat_file(self.path(key))
+        except FileNotFoundError:
+            raise DamagedError(key) from None
+        try:
+            return decode(content)
+        except (ValueError, OSError, EOFError, zlib.error):
+            raise DamagedError(key) from None
+
+    def load_either(self, key: str, decode: Callable[[bytes], T]) -> T:
+        """Whichever copy from `write_twice` is whole."""
+        for copy in key, f"spare/{key}":
+            with suppress(DamagedError):
+                return self.load(copy, decode)
+        raise DamagedError(key, "So is its spare. Restore one of them from a backup.")
 
     def map(self, reader: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Apply a function that reads the store, overlapping the waits where it is remote."""

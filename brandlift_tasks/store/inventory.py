@@ -15,7 +15,7 @@ from brandlift_tasks.config.studies import LiftStudy, Study, variable_of
 from brandlift_tasks.durations import parse_duration
 from brandlift_tasks.store.catalog import COUNTS_SCHEMA, FileVersion
 from brandlift_tasks.store.files import Store
-from brandlift_tasks.store.parquet import read_parquet
+from brandlift_tasks.store.parquet import decode
 
 
 def days_read(study: Study, table: str, day: date) -> tuple[date, date]:
@@ -66,7 +66,7 @@ class Share:
 class Inventory:
     def __init__(self, store: Store, files: Sequence[FileVersion]) -> None:
         self.files = list(files)
-        parts = store.map(lambda key: read_parquet(store, key), {file.counts for file in files})
+        parts = store.map(lambda key: store.load_either(key, decode), {f.counts for f in files})
         counts = pa.concat_tables([COUNTS_SCHEMA.empty_table(), *parts]).to_pandas(
             date_as_object=False
         )

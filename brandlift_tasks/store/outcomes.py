@@ -12,7 +12,13 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from brandlift_tasks.gates.checks import Finding
-from brandlift_tasks.store.files import STORE_FORMAT, Store, new_id, require_known_format
+from brandlift_tasks.store.files import (
+    STORE_FORMAT,
+    DamagedError,
+    Store,
+    new_id,
+    require_known_format,
+)
 from brandlift_tasks.store.parquet import read_parquet, write_parquet
 
 log = logging.getLogger(__name__)
@@ -104,7 +110,7 @@ def read_outcomes(
             key = f"outcomes/{day}/{name}"
             try:
                 table = read_parquet(store, key, _INDEX.names)
-            except (pa.ArrowInvalid, pa.ArrowKeyError):
+            except DamagedError:
                 log.warning("The record %s is damaged and is left out. Run %s again.", key, day)
                 continue
             if studies:

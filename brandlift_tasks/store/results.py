@@ -1,5 +1,6 @@
 """Published results, found by following the outcome records."""
 
+import logging
 from collections.abc import Sequence
 from datetime import date
 
@@ -7,10 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from brandlift_tasks.errors import InputError
-from brandlift_tasks.store.files import Store
+from brandlift_tasks.store.files import DamagedError, Store
 from brandlift_tasks.store.outcomes import read_outcomes
 from brandlift_tasks.store.parquet import read_parquet
+
+log = logging.getLogger(__name__)
 
 # Each result table, and the kind of study that publishes it.
 TABLE_KINDS = {
@@ -60,18 +62,21 @@ def read_table(store: Store, table: str, chosen: pd.DataFrame) -> pd.DataFrame:
     if chosen.empty:
         return pd.DataFrame(columns=["study", "date", *RUN_COLUMNS])
 
-    def read_part(part: tuple[str, pd.DataFrame]) -> pa.Table:
+    def read_part(part: tuple[str, pd.DataFrame]) -> pa.Table | None:
         folder, owners = part
+        key = f"{folder}/{table}.parquet"
         try:
-            rows = read_parquet(store, f"{folder}/{table}.parquet")
-        except (pa.ArrowInvalid, FileNotFoundError):
-            day = owners["date"].iloc[0]
-            raise InputError(f"{folder}/{table}.parquet is damaged. Run {day} again.") from None
+            rows = read_parquet(store, key)
+        except DamagedError:
+            if owners["served"].any():
+                raise DamagedError(key, f"Run {owners['date'].iloc[0]} again.") from None
+            log.warning("%s, from an attempt since replaced, is damaged and is left out.", key)
+            return None
         position = pc.index_in(rows["study"], pa.array(owners["study"], rows["study"].type))
         owner = pa.array(owners.index.to_numpy()).take(position)
         return rows.append_column("owner", owner).filter(pc.is_valid(owner))
 
-    parts = store.map(read_part, chosen.groupby("tables"))
+    parts = [part for part in store.map(read_part, chosen.groupby("tables")) if part is not None]
     rows = pa.concat_tables(
         [part for part in parts if len(part)] or parts[:1], promote_options="permissive"
     )

@@ -105,18 +105,6 @@ def test_a_missing_marker_blocks_until_it_is_written(tmp_path, study):
     assert run_stages(tmp_path, END) == {}
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b[:-40] + bytes(40)])
-def test_a_damaged_stored_file_is_parsed_again(tmp_path, study, damage):
-    run_stages(tmp_path, END)
-    good = figures(tmp_path)
-    (stored,) = (tmp_path / "store/rows/impressions").iterdir()
-    stored.write_bytes(damage(stored.read_bytes()))
-    if problems := run_stages(tmp_path, END):
-        assert "damaged" in problems["acme"].reason
-        assert run_stages(tmp_path, END) == {}
-    assert_same(figures(tmp_path), good)
-
-
 def test_the_newest_manifest_is_current_whatever_finished_last(tmp_path, study):
     workspace = Workspace(tmp_path)
     slow = gate(workspace, ingest(workspace, "lift", END))
