@@ -1,9 +1,9 @@
 """How often the headline answers, and how often its 80% interval then covers the truth.
 
-python benchmarks/attribution_calibration.py [RUNS] [PART OF A SCENARIO'S NAME]
+python -m benchmarks.attribution_calibration [--runs N] [PART OF A SCENARIO'S NAME]
 """
 
-import sys
+import argparse
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ def scenario(auctions=2, win_rate=0.4, effect=0.5, users=10_000, **settings) -> 
 
 
 BIDS = {"scores": True, "bids_follow_value": 0.8}
-SCENARIOS = {
+SHORT_PATHS = {
     "No effect": scenario(effect=0),
     "An effect": scenario(),
     "Hidden activity, no effect": scenario(effect=0, activity_spread=0.7),
@@ -26,6 +26,8 @@ SCENARIOS = {
     "Bids follow value, no effect": scenario(effect=0, **BIDS),
     "Bids follow value": scenario(**BIDS),
     "7-day window": scenario(auctions=6, days=28, window="7d", activity_spread=0.5),
+}
+LONG_PATHS = {
     "10 auctions, 10% won": scenario(10, 0.1, users=5_000, activity_spread=0.5),
     "10 auctions, 40% won": scenario(10, users=5_000),
     "10 auctions, 40% won, hidden activity": scenario(10, users=5_000, activity_spread=0.5),
@@ -43,18 +45,28 @@ def calibrate(settings: dict, runs: int) -> dict:
         log = simulate_paths(seed=seed, **settings)
         result = attribute(log.events, window=settings["window"], methods=[HEADLINE], seed=seed)
         rows.append({**result.table.iloc[0], "truth": log.truth["display"]})
-    answered = pd.DataFrame(rows).query("status == 'ok'")
+    table = pd.DataFrame(rows)
+    answered = table.query("status == 'ok'")
+    error = answered["incremental"] - answered["truth"]
     return {
         "runs": runs,
         "answered": len(answered) / runs,
+        "not_enough_data": (table["status"] == "not_enough_data").mean(),
         "covered": answered["truth"].between(answered["lower"], answered["upper"]).mean(),
-        "median_z": ((answered["incremental"] - answered["truth"]) / answered["se"]).median(),
+        "too_high": (answered["lower"] > answered["truth"]).mean(),
+        "mean_truth": table["truth"].mean(),
+        "mean_error": error.mean(),
+        "mean_error_se": error.sem(),
     }
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-    for name, settings in SCENARIOS.items():
-        if "".join(sys.argv[2:3]) in name:
-            figures = calibrate(settings, runs)
-            print(f"{name:40}", *(f"{k} {v:.3g}" for k, v in figures.items()), sep="  ", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", nargs="?", default="")
+    parser.add_argument("--runs", type=int)
+    options = parser.parse_args()
+    for scenarios, runs in ((SHORT_PATHS, 500), (LONG_PATHS, 200)):
+        for name, settings in scenarios.items():
+            if options.name in name:
+                figures = calibrate(settings, options.runs or runs)
+                print(f"{name:40}", *(f"{k} {v:.3g} " for k, v in figures.items()), flush=True)

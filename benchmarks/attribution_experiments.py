@@ -1,6 +1,6 @@
 """Each method against simulated ghost-ad experiments, as in section 3.2 of the paper.
 
-python benchmarks/attribution_experiments.py [EXPERIMENTS]
+python -m benchmarks.attribution_experiments [EXPERIMENTS]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Redraw docs/images/attribution-scenarios.png, after Figure 2 of the near-impressions paper.
 
-python benchmarks/attribution_figure.py [USERS]
+python -m benchmarks.attribution_figure [USERS]
 """
 
 import sys

@@ -4,6 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from brandlift_tasks.attribution.bots import remove_bots
@@ -58,7 +59,9 @@ def attribute(events: pd.DataFrame | Path, **settings: Any) -> AttributionResult
             " That is a bot or a placeholder for unknown users: remove its rows or blank its id."
         )
     tally = tally_log(log)
-    return build_result(log, census, tally, analyse_channels(log, tally))
+    # The result reports figures that overflow, in words that name the cause.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return build_result(log, census, tally, analyse_channels(log, tally))
 
 
 def _require_known_events(log: Log) -> None:

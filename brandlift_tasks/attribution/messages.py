@@ -56,6 +56,13 @@ def warnings_for(log: Log, census: Census, tally: Tally, channels: list[Channel]
     return warnings
 
 
+def overflow_warning(channels: Iterable[str]) -> str:
+    return (
+        f"No incremental_value for {_listed(channels)}: the conversion values are too large to"
+        " compute with. Correct or blank the extreme ones. Counts of conversions are not affected."
+    )
+
+
 def notes_for(log: Log, tally: Tally, channels: list[Channel], unattributed: float) -> list[str]:
     notes = []
     if not math.isnan(unattributed):

@@ -92,7 +92,6 @@ class Conversions:
         self.value = np.nan_to_num(paths.amount[self.rows])
         self._user = paths.user
         self._moments = moments(paths.user[self.rows], self.time)
-        self._total_value = np.append(0, np.cumsum(self.value))
         self._last_row = np.full(paths.user_count, -1)
         np.maximum.at(self._last_row, paths.user[self.rows], self.rows)
 
@@ -106,7 +105,9 @@ class Conversions:
         which, first, stop = self._spans(self._user[rows], rows + after, until)
         converts = np.zeros(len(rows), dtype=bool)
         converts[which] = True
-        value = self._total_value[stop] - self._total_value[first]
+        # In a running total, one user's huge value would round away everyone else's.
+        owner, conversion = expand(first, stop)
+        value = np.bincount(owner, self.value[conversion], len(first))
         return converts, np.column_stack([stop - first, value])
 
     def each(self, rows: np.ndarray, until: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

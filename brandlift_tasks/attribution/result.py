@@ -11,7 +11,7 @@ import pandas as pd
 from brandlift_tasks.attribution.bots import Census
 from brandlift_tasks.attribution.channels import Channel, Finding
 from brandlift_tasks.attribution.log import Log
-from brandlift_tasks.attribution.messages import notes_for, warnings_for
+from brandlift_tasks.attribution.messages import notes_for, overflow_warning, warnings_for
 from brandlift_tasks.attribution.names import name_key
 from brandlift_tasks.attribution.spec import HEADLINE, METHODS, AttributionSpec
 from brandlift_tasks.attribution.summary import Tally
@@ -89,15 +89,24 @@ def build_result(
             }
         )
     table = pd.DataFrame(rows, columns=TABLE_COLUMNS)
+    warnings = warnings_for(log, census, tally, channels)
+    overflowed = np.zeros(len(table), dtype=bool)
+    if tally.valued_conversions:
+        overflowed = _incoherent(table, _VALUE_INTERVAL, spec)
+    if overflowed.any():
+        table.loc[overflowed, list(_VALUE_INTERVAL)] = math.nan
+        warnings.append(overflow_warning(table["channel"][overflowed].unique()))
+    incoherent = overflowed | _incoherent(table, _INTERVAL, spec)
     return AttributionResult(
         table=table,
         thresholds=pd.DataFrame(thresholds, columns=_THRESHOLD_COLUMNS),
         strata=pd.DataFrame(strata, columns=_STRATA_COLUMNS),
         channels=pd.DataFrame(summaries, columns=_CHANNEL_COLUMNS),
-        warnings=warnings_for(log, census, tally, channels),
+        warnings=warnings,
         notes=notes_for(log, tally, channels, unattributed),
-        diagnostics=_diagnostics(table, channels, spec)
+        diagnostics=_diagnostics(channels)
         | {
+            "incoherent_rows": float(incoherent.sum()),
             "unattributed_conversions": float(unattributed),
             "attributed_only_p": tally.attributed_only_p,
             "bots": float(census.bots),
@@ -130,16 +139,19 @@ def _spend(spec: AttributionSpec, channel: Channel, channels: int) -> float:
     return spec.spend if spec.spend is not None and channels == 1 else math.nan
 
 
-def _diagnostics(
-    table: pd.DataFrame, channels: list[Channel], spec: AttributionSpec
-) -> dict[str, float]:
+def _incoherent(table: pd.DataFrame, columns: tuple[str, ...], spec: AttributionSpec) -> np.ndarray:
+    """Marks the answered rows whose figure is not finite, or not inside a finite interval."""
+    point, _, lower, upper = table[list(columns)].to_numpy(float).T
+    coherent = np.isfinite(point)
+    if spec.replicates:
+        coherent &= (-math.inf < lower) & (lower <= point) & (point <= upper) & (upper < math.inf)
+    return (table["status"] == OK).to_numpy() & ~coherent
+
+
+def _diagnostics(channels: list[Channel]) -> dict[str, float]:
     """The minimums are over the headlines that are shown, so a withheld one alarms only once."""
     headlines = [channel.methods[HEADLINE] for channel in channels if HEADLINE in channel.methods]
     answered = [finding for finding in headlines if finding.verdict.status == OK]
-    shown = table.loc[table["status"] == OK, ["lower", "incremental", "upper"]].to_numpy(float)
-    if not spec.replicates:
-        shown = shown[:, 1:2]
-    coherent = np.isfinite(shown).all(axis=1) & (np.diff(shown) >= 0).all(axis=1)
     figures = {
         "answered_channels": len(answered),
         "poor_overlap_channels": sum(finding.verdict.poor_overlap for finding in headlines),
@@ -147,7 +159,6 @@ def _diagnostics(
         "min_effective_controls": min(
             (finding.details["effective_controls"] for finding in answered or headlines), default=0
         ),
-        "incoherent_rows": np.sum(~coherent),
         "failed_replicate_share": max((f.estimate.failed_share for f in answered), default=0),
     }
     return {name: float(figure) for name, figure in figures.items()}

@@ -10,6 +10,7 @@ import typer
 from brandlift_tasks.attribution.spec import DEFAULT_THRESHOLDS, METHODS
 from brandlift_tasks.attribution.spec import AttributionSpec as Spec
 from brandlift_tasks.cli.output import Format, FormatOption, emit, note
+from brandlift_tasks.cli.report import ReportOption
 from brandlift_tasks.errors import ConfigError
 
 _SHOWN = [
@@ -72,6 +73,7 @@ def attribute(
     ] = False,
     show: Annotated[Show, typer.Option(help="The table to print.")] = Show.estimates,
     form: FormatOption = Format.table,
+    report: ReportOption = None,
 ) -> None:
     """Estimate each channel's incremental conversions from one event log."""
     if thresholds and show is not Show.estimates:
@@ -106,6 +108,10 @@ def attribute(
 
     for line in [*result.notes, *(f"warning: {warning}" for warning in result.warnings)]:
         note(line)
+    if report:
+        from brandlift_tasks.report import write_report
+
+        write_report(result, report)
     if thresholds:
         if result.thresholds.empty:
             note("No lost auction has both a score and a winning score, so all are near.")

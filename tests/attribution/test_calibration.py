@@ -49,7 +49,7 @@ def test_a_rolling_study_finds_no_effect_where_there_is_none():
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_papers_scenarios(scenario):
-    log = simulate_dass(scenario, effect=3, users=300_000, seed=0, one_draw_a_user=True)
+    log = simulate_dass(scenario, effect=3, users=500_000, seed=0, one_draw_a_user=True)
     result = attribute(log.events, censored_users=log.censored_users)
     assert log.truth > 8 * row(result).se
     assert abs(z(result, log.truth)) < 3

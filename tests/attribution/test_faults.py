@@ -95,6 +95,31 @@ def test_poor_overlap_withholds_the_headline_until_the_window_is_short():
     assert row(attribute(events, window="1d")).status == "ok"
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("scale", "replicates"), [(1e303, 100), (1e200, 100), (1e305, 0)])
+def test_values_that_overflow_are_reported(events, scale, replicates):
+    clean = attribute(events, replicates=replicates)
+    assert clean.diagnostics["incoherent_rows"] == 0
+    result = attribute(events.assign(value=events.value * scale), replicates=replicates)
+    assert result.diagnostics["incoherent_rows"] == len(result.table)
+    assert result.table.filter(like="value").isna().all(axis=None)
+    assert "values are too large" in result.warnings[0]
+    assert result.table.incremental.equals(clean.table.incremental)
+
+
+def test_a_log_with_no_values_is_coherent(events):
+    result = attribute(events.drop(columns="value"))
+    assert (result.diagnostics["incoherent_rows"], result.warnings) == (0, [])
+
+
+def test_a_huge_value_that_earns_no_credit_changes_no_figure(events):
+    stray = frame_of(["C"] * 20).assign(value=2.0**63, user_id=lambda rows: "x" + rows.user_id)
+    clean, dirty = attribute(events), attribute(pd.concat([events, stray]))
+    for method in ("udda_ni_weighted", "udda_ni", "last_touch"):
+        expected = row(clean, method).incremental_value
+        assert row(dirty, method).incremental_value == pytest.approx(expected)
+
+
 def test_no_table_or_message_holds_a_user_id(events):
     result = attribute(events.assign(user_id="secret" + events.user_id), start=at(48))
     shown = [part.to_csv() if hasattr(part, "to_csv") else part for part in vars(result).values()]

@@ -69,6 +69,16 @@ def test_results_and_notes_go_to_separate_streams(file):
     assert "unattributed" not in result.stdout
 
 
+def test_a_report_holds_the_headline(file, tmp_path):
+    headline = table(file, "--report", tmp_path / "paths.html").iloc[0]
+    assert f"{headline.incremental:,.0f}" in (tmp_path / "paths.html").read_text()
+
+
+def test_a_report_cannot_replace_the_log(file):
+    assert run(file, "--report", file).exit_code == 2
+    assert file.read_text().startswith("time,")
+
+
 def test_cookie_paths(shared_data):
     options = ["--user", "customer_id", "--event", "interaction", "--value", "conversion_value"]
     result = run(shared_data / "cookie_paths.csv.gz", *options, "--format", "csv")
