@@ -37,8 +37,10 @@ def report(
     from brandlift_tasks.config.workspace import Workspace
     from brandlift_tasks.report.render import write_study
     from brandlift_tasks.report.stored import read_page
+    from brandlift_tasks.stages.status import status
 
-    page = read_page(Workspace(workspace), study, day)
+    opened = Workspace(workspace)
+    page = read_page(opened, study, day)
     if not page.attempts:
         days = page.published_days
         fix = f"Its latest result is for {days[-1]}." if days else "Run it with `brandlift run`."
@@ -49,5 +51,10 @@ def report(
     if stopped := page.stopped:
         consequence = "its figures are stale" if page.tables else "it has no figures"
         note(f"warning: {consequence}. {stopped.day} is {stopped.state}: {stopped.reason}")
+    if page.final and status(opened, page.day, [study])["inputs_changed"].any():
+        note(
+            f"warning: its input files or study file have changed since. Run {page.day} again "
+            "to restate it."
+        )
     if not page.tables:
         raise typer.Exit(1)

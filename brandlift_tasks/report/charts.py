@@ -66,13 +66,13 @@ class Charts:
         if not self._admit(np.isfinite(middle).any()):
             return Markup()
         names = [_shortened(label) for label in labels[:MAX_ROWS]]
-        places = np.arange(len(names))
+        places = range(len(names))
         colours = np.where(True if strong is None else strong[:MAX_ROWS], ACCENT, MUTED)
         left = 12 + _CHARACTER * max(map(_width, names))
         with _canvas(_ROW * len(names) + _FOOT + 4, left) as axes:
             axes.axvline(0, color=_INK, linewidth=0.8)
             if reference is not None:
-                axes.axvline(scale.factor * reference, color=ACCENT, linewidth=0.8, linestyle=":")
+                axes.axvline(scale.factor * reference, color=_INK, linewidth=1.2, linestyle=":")
             axes.hlines(places, lower, upper, colors=colours.tolist(), linewidth=2.2)
             axes.scatter(middle, places, s=30, c=colours.tolist(), zorder=3)
             edge = axes.get_yaxis_transform()
@@ -158,7 +158,7 @@ def _band(
 
 def _ruled(axes: Axes, name: str) -> None:
     axis = getattr(axes, f"{name}axis")
-    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(_tick)
     axis.grid(True)
 
@@ -175,13 +175,14 @@ def _width(text: str) -> int:
 
 
 def _shortened(label: str) -> str:
-    """On one line, and cut to fit. The table beside the chart has it whole."""
-    text = "".join(letter if letter.isprintable() else " " for letter in label[: _LABEL_WIDTH + 1])
+    """On one line, and cut in the middle, since long names often start alike."""
+    text = "".join(letter if letter.isprintable() else " " for letter in label)
     if _width(text) <= _LABEL_WIDTH:
         return text
-    while _width(text) >= _LABEL_WIDTH:
-        text = text[:-1]
-    return f"{text}…"
+    start, end = text[: _LABEL_WIDTH // 2], text[1 - _LABEL_WIDTH // 2 :]
+    while _width(start + end) >= _LABEL_WIDTH:
+        start, end = start[:-1], end[1:]
+    return f"{start}…{end}"
 
 
 def _svg(axes: Axes, description: str) -> Markup:

@@ -1,6 +1,7 @@
 """Numbers and days as a reader sees them."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -29,6 +30,12 @@ def amount(value: float) -> str:
 def percent(value: float, decimals: int = 1, *, signed: bool = False) -> str:
     text = number(100 * value, decimals, signed=signed)
     return f"{text}%" if math.isfinite(value) else text
+
+
+def measured(value: float, measure: str) -> str:
+    """A check's figure, in percent where its measure is worded as a proportion."""
+    is_proportion = re.search(r"\b(share|fall|relative)\b", measure)
+    return f"{amount(100 * value)}%" if is_proportion else amount(value)
 
 
 def confidence(value: float) -> str:

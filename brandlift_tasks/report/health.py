@@ -21,7 +21,8 @@ STANDINGS = {
     "warned": "Warnings",
     "healthy": "Healthy",
 }
-_STOPPED = ("blocked", "failed")
+_STOPPED, _PUBLISHED = ("blocked", "failed"), ("published", "warned")
+_RAN = _STOPPED + _PUBLISHED
 
 
 class Cell(NamedTuple):
@@ -59,14 +60,29 @@ class Row:
             return "earlier"
         return "warned" if latest == "warned" else "healthy"
 
-    def remarks(self) -> list[Remark]:
+    @property
+    def stale_day(self) -> date | None:
+        """The day whose result is served in place of a newer one that did not publish."""
+        ran = [(day, cell) for day, cell in self.cells.items() if cell.state in _RAN]
+        if not ran or ran[-1][1].state not in _STOPPED:
+            return None
+        return max((d for d, cell in ran if cell.stale or cell.state not in _STOPPED), default=None)
+
+    def _has_cleared(self, remark: Remark) -> bool:
+        """Whether it is a warning that a later day's result no longer has."""
+        return remark.cell.state == "warned" and any(
+            day > remark.days[0] and cell.state in _PUBLISHED for day, cell in self.cells.items()
+        )
+
+    def remarks(self, *, cleared: bool = False) -> list[Remark]:
         """Blocks first, then the newest. Messages that differ only in their figures are one."""
         found: dict[tuple[str, str], Remark] = {}
         for day, cell in reversed(self.cells.items()):
             for text in cell.messages:
                 key = cell.state, re.sub(r"\d[\d.,e+-]*", "", text)
                 found.setdefault(key, Remark(cell, text, [])).days.append(day)
-        return sorted(found.values(), key=lambda remark: remark.cell.state not in _STOPPED)
+        chosen = [remark for remark in found.values() if self._has_cleared(remark) == cleared]
+        return sorted(chosen, key=lambda remark: remark.cell.state not in _STOPPED)
 
 
 _NOT_DUE = ("idle", "waiting")

@@ -24,6 +24,15 @@ POLICY = (
     f"default-src 'none'; style-src 'sha256-{b64encode(sha256(_STYLE.encode()).digest()).decode()}'"
     "; base-uri 'none'; form-action 'self'"
 )
+_FIGURES = ("number", "amount", "percent", "measured", "confidence", "p_value", "day", "day_spans")
+
+
+def with_code(message: str) -> Markup:
+    """A message with its `settings` set as code."""
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if place % 2 else part
+        for place, part in enumerate(re.split(r"`([^`]+)`", message))
+    )
 
 
 class Links:
@@ -49,7 +58,7 @@ class Links:
         parts = re.split(rf"(?:^|(?<=[.?] ))({'|'.join(all_checks())})(?=: | \()", message)
         link = Markup('<a href="{}">{}</a>')
         return Markup().join(
-            link.format(self.runbook(part), part) if place % 2 else part
+            link.format(self.runbook(part), part) if place % 2 else with_code(part)
             for place, part in enumerate(parts)
         )
 
@@ -67,8 +76,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("number", "amount", "percent", "confidence", "p_value", "day", "day_spans"):
+    for name in _FIGURES:
         environment.filters[name] = getattr(figures, name)
+    environment.filters["with_code"] = with_code
     environment.globals.update(
         style=Markup(_STYLE), policy=POLICY, version=PRODUCT_VERSION, checks=all_checks()
     )

@@ -20,7 +20,7 @@ def to_html(text: str) -> Markup:
         if token.type == "heading_open":
             token.attrs["id"] = anchor(following.content)
         for child in token.children or ():
-            # The manual's other pages are not served, so a link to one would lead nowhere.
-            if not str(child.attrs.get("href", "#")).startswith(("#", "https://", "http://")):
+            # The manual's other pages are not served, and no page points outside the UI.
+            if not str(child.attrs.get("href", "#")).startswith("#"):
                 del child.attrs["href"]
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))

@@ -12,7 +12,7 @@ from brandlift_tasks.report.figures import Scale
 from brandlift_tasks.report.page import StudyPage
 from brandlift_tasks.report.verdicts import Verdict, attribution_verdict, lift_verdict
 
-MAX_CONTRASTS = 10
+MAX_CONTRASTS, TREND_ROWS = 10, 5
 # A smaller stratum's description could single out its users.
 MIN_STRATUM_USERS = 10
 _NARROWEST_FIRST = ("respondents", "solicited", "all")
@@ -41,6 +41,12 @@ class Section:
     @property
     def trend(self) -> pd.DataFrame | None:
         return None if self.series is None else self.series[self.series["current"]]
+
+    @property
+    def sampled_days(self) -> list[Any]:
+        """Evenly spaced rows of the trend, newest first. The last few days are often all alike."""
+        assert self.trend is not None
+        return list(self.trend.iloc[:: -math.ceil(len(self.trend) / TREND_ROWS)].itertuples())
 
     def version(self, published_at: Any) -> Any:
         """The headline as one attempt published it, if it had this question or channel."""
@@ -105,7 +111,7 @@ def _question(page: StudyPage, name: str) -> Section:
         column="lift",
         scale=scale,
         verdict=lift_verdict(headline, scale, page.final, page.config.get("design")),
-        metrics=_lift_metrics(headline, scale, page),
+        metrics=_lift_metrics(headline, scale),
         headline=headline,
         estimates=totals,
         series=series,
@@ -131,7 +137,7 @@ def _slice(levels: pd.DataFrame, contrasts: pd.DataFrame, totals: pd.DataFrame) 
     )
 
 
-def _lift_metrics(row: Any, scale: Scale, page: StudyPage) -> list[Metric]:
+def _lift_metrics(row: Any, scale: Scale) -> list[Metric]:
     metrics = []
     if not math.isnan(row.lift):
         limits = (figures.percent(x, signed=True) for x in (row.relative_lower, row.relative_upper))
@@ -153,11 +159,6 @@ def _lift_metrics(row: Any, scale: Scale, page: StudyPage) -> list[Metric]:
         ]
     arms = f"{row.n_treatment:,} treatment, {row.n_control:,} control"
     metrics.append(Metric("Responses", f"{row.n_treatment + row.n_control:,}", arms))
-    if not math.isnan(row.responses_needed):
-        target = page.config.get("target_lift")
-        aim = f"a lift of {100 * target:g} points" if target else "the target lift"
-        needed = figures.number(row.responses_needed)
-        metrics.append(Metric("Responses still needed", needed, f"To detect {aim}"))
     return metrics
 
 
@@ -165,7 +166,7 @@ def _cost(unit: str, cost: float, detected: bool) -> Metric:
     if not detected:
         return Metric(f"Cost per {unit}", figures.MISSING, "Needs a detected effect")
     if math.isnan(cost):
-        return Metric(f"Cost per {unit}", figures.MISSING, "Spend is not known")
+        return Metric(f"Cost per {unit}", figures.MISSING, "Spend to date is not known")
     value = figures.number(cost, 2) if cost >= 0.1 else figures.amount(cost)
     return Metric(f"Cost per {unit}", value, "In the currency of the spend")
 

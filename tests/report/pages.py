@@ -1,5 +1,8 @@
 """Results to draw, stores that hold them, and a reader for the HTML that comes out."""
 
+import base64
+import io
+import re
 from datetime import date
 from functools import cache
 from html.parser import HTMLParser
@@ -71,9 +74,9 @@ def record(root, name, day, found=None, findings=(), question="q", **fields):
 
 def client(root, guards=()):
     """The pages as Airflow mounts them, below a base URL."""
-    host = FastAPI(root_path="/airflow")
+    host = FastAPI()
     host.mount("/brandlift", create_app(lambda: Workspace(root), guards))
-    return TestClient(host, base_url="http://testserver/airflow/brandlift")
+    return TestClient(host, base_url="http://testserver/airflow/brandlift", root_path="/airflow")
 
 
 class Page(HTMLParser):
@@ -96,8 +99,26 @@ class Page(HTMLParser):
     def values(self, attribute, tag=None):
         return [a[attribute] for t, a in self.elements if attribute in a and tag in (None, t)]
 
+    @property
+    def chart_text(self):
+        return " ".join(Page(svg).text for svg in re.findall("<svg.*?</svg>", self.html, re.S))
+
     def count(self, tag):
         return sum(name == tag for name, _ in self.elements)
+
+
+def embedded_table(report):
+    (download,) = [link for link in report.values("href") if link.startswith("data:")]
+    return pd.read_csv(io.BytesIO(base64.b64decode(download.partition("base64,")[2])))
+
+
+def assert_self_contained(page):
+    """Nothing runs or loads, and every address stays within the page or the UI."""
+    assert not any(map(page.count, ("script", "link", "img", "image", "iframe", "object", "base")))
+    assert not re.search(r"://|@import|url\((?!#)", page.html)
+    for attribute in ("href", "src", "action"):
+        for address in page.values(attribute):
+            assert address.startswith(("#", "/airflow/brandlift/", "data:text/csv;"))
 
 
 def get(pages, address, status=200):

@@ -30,6 +30,11 @@ def test_labels_stay_text_whatever_the_users_matplotlib_settings():
     assert not chart.values("style")
 
 
+def test_long_labels_that_differ_at_either_end_stay_apart():
+    text = Page(draw(["United States of America, East", "United States of America, West"])).text
+    assert "United Stat…rica, East United Stat…rica, West" in text
+
+
 def test_a_bar_spans_its_interval_on_the_axis():
     chart = draw()
     ticks = {t: float(x) for x, t in re.findall(r'<text x="([\d.]+)"[^>]*>([\d.]+)<', chart)}

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from brandlift_tasks.gates.checks import all_checks
 from brandlift_tasks.report import figures
 from brandlift_tasks.report.figures import Scale
 from tests.report.pages import march
@@ -25,6 +26,20 @@ def test_percent(value, text):
 
 def test_amounts_keep_their_zeros_before_the_point():
     assert [figures.amount(x) for x in (1200, 0.5, 0.001234, 0)] == ["1,200", "0.5", "0.00123", "0"]
+
+
+@pytest.mark.parametrize(
+    ("check", "value", "text"),
+    [
+        ("sample_ratio", 0.1936, "19.4%"),
+        ("study_volume", 0.8, "80%"),
+        ("response_rates", 0.15, "15%"),
+        ("covariate_balance", 0.1, "0.1"),
+        ("unreadable_file", 3, "3"),
+    ],
+)
+def test_a_checks_figure_is_in_percent_only_if_it_is_a_proportion(check, value, text):
+    assert figures.measured(value, all_checks()[check].measure) == text
 
 
 def test_days_in_a_row_become_a_span():

@@ -1,3 +1,4 @@
+import time
 from datetime import timedelta
 
 from benchmarks.pages_speed import build_store
@@ -46,6 +47,29 @@ def test_problems_come_first_with_their_reasons_in_the_text(tmp_path):
     for query, name in ("q=WAS+LATE", "c-recovered"), ("show=missing", "d-forgotten"):
         text = get(pages, f"/?until=2026-03-02&{query}").text
         assert [row.name for row in rows if row.name in text] == [name]
+
+
+def test_a_cleared_warning_is_set_apart_and_a_stale_result_is_named(tmp_path):
+    record(tmp_path, "s", march(1), warnings=["Too few.", "Set `<b>`."], **PUBLISHED)
+    record(tmp_path, "s", march(2), warnings=["Set `<b>`."], **PUBLISHED)
+    record(tmp_path, "s", march(3), reason="A file was late.")
+    pages = client(tmp_path)
+    standing, cleared = get(pages, "/?until=2026-03-03").text.split("now cleared")
+    assert "Set <b>." in standing
+    assert "The latest result served is that of 2 Mar." in standing
+    assert "Too few." in cleared
+    assert "Stale" not in get(pages, "/?until=2026-03-02").text
+
+
+def test_a_thousand_studies_by_thirty_days_stay_quick(tmp_path):
+    build_store(tmp_path, 1_000, 30)
+    pages = client(tmp_path)
+    # Processor time, which other work on the machine does not lengthen.
+    started = time.process_time()
+    response = pages.get("/")
+    assert time.process_time() - started < 5
+    assert "Page 1 of 20" in response.text
+    assert len(response.content) < 500_000
 
 
 def test_a_schedule_that_stopped_shows_as_missing_days_but_not_while_a_run_may_wait(tmp_path):

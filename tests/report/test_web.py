@@ -66,7 +66,11 @@ def test_the_runbook_has_an_anchor_for_every_check(root):
 
 
 def test_a_runbook_cannot_bring_markup_or_dead_links():
-    page = Page(to_html("## `a_check`\n\n<script></script> ![](x.png) [b](b.md) [c](#a_check)"))
+    page = Page(
+        to_html(
+            "## `a_check`\n\n<script></script> ![](x.png) [b](b.md) [c](#a_check) <http://d.example>"
+        )
+    )
     assert page.values("id") == ["a_check"]
     assert page.values("href") == ["#a_check"]
     assert not page.count("script")

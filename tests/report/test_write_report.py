@@ -1,10 +1,8 @@
 import base64
 import hashlib
-import io
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from brandlift_tasks import attribute
@@ -12,7 +10,16 @@ from brandlift_tasks.errors import ConfigError
 from brandlift_tasks.lift import Look
 from brandlift_tasks.report import charts, write_report
 from brandlift_tasks.simulate.paths import simulate_paths
-from tests.report.pages import FORMULA, MARKUP, Page, lift_of, result, users
+from tests.report.pages import (
+    FORMULA,
+    MARKUP,
+    Page,
+    assert_self_contained,
+    embedded_table,
+    lift_of,
+    result,
+    users,
+)
 
 ONE = ("a",)
 
@@ -33,7 +40,8 @@ def test_a_final_significant_lift_is_a_finding_with_the_arms_own_rates(report):
     text = report(result(levels=ONE), design="randomized").text
     assert f"The ads raised the share of positive answers by {treated - control:.1f} points" in text
     assert f"from {control:.1f}% to {treated:.1f}%" in text
-    assert "per cookie" in text
+    for limit in ("per cookie", "before the survey", "who responds", "about 10% of questions"):
+        assert limit in text
 
 
 @pytest.mark.parametrize(
@@ -71,20 +79,30 @@ def test_a_baseline_that_may_be_zero_gives_an_unbounded_interval(report):
 def test_a_small_level_says_why_it_is_withheld_and_pairs_are_capped(report):
     frame = users(size=6_000, levels=tuple("abcdefg"))
     frame.loc[:59, "group"] = "rare"
+    page = report(lift_of(frame, slices=["group"]), drawn=True)
+    assert "rare Withheld: too few responses 60" in page.text
+    assert "rare" not in page.chart_text
+    assert "The 10 clearest of 21 pairs" in page.text
+
+
+def test_a_descriptive_level_counts_only_its_own_responses(report):
+    frame = users()
+    frame["group"] = frame["group"].where(frame["arm"])
     text = report(lift_of(frame, slices=["group"])).text
-    assert "rare Withheld: too few responses 60" in text
-    assert "The 10 clearest of 21 pairs" in text
+    assert "Descriptive only" in text
+    for level, count in frame["group"].value_counts().items():
+        assert re.search(rf" {level} \S+ \S+ to \S+ {count:,} ", text)
 
 
 def test_a_report_is_self_contained_and_users_text_stays_text(report):
     page = report(result(levels=(MARKUP, FORMULA)), title=MARKUP, drawn=True)
     assert page.count("svg") == 2
     assert page.text.count(MARKUP) >= 3
-    assert not any(map(page.count, ("img", "script", "link", "form")))
+    assert MARKUP[:10] in page.chart_text
+    assert_self_contained(page)
+    assert not page.count("form")
     assert not page.values("style")
-    (download,) = [link for link in page.values("href") if not link.startswith("#")]
-    table = pd.read_csv(io.BytesIO(base64.b64decode(download.partition("base64,")[2])))
-    assert f"'{FORMULA}" in set(table["level"])
+    assert f"'{FORMULA}" in set(embedded_table(page)["level"])
     style = re.search("<style>(.*)</style>", page.html, re.S)[1]
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     assert page.values("content")[0].startswith(f"default-src 'none'; style-src 'sha256-{digest}'")
@@ -102,6 +120,15 @@ def test_attribution_shows_every_method_and_the_threshold_curve(report, events):
         assert f"{row.incremental:+,.0f} {row.lower:+,.0f} to".replace("-", "−") in page.text
     assert "Added conversions, by nearness threshold" in page.values("aria-label")
     assert "This is not an experiment" in page.text
+    assert_self_contained(page)
+
+
+def test_a_channels_name_stays_text(report, events):
+    named = events.assign(channel=events["channel"].map({"display": MARKUP, "video": FORMULA}))
+    page = report(attribute(named, replicates=10))
+    assert MARKUP in page.text
+    assert_self_contained(page)
+    assert set(embedded_table(page)["channel"]) == {MARKUP, f"'{FORMULA}"}
 
 
 @pytest.mark.parametrize(
@@ -110,7 +137,7 @@ def test_attribution_shows_every_method_and_the_threshold_curve(report, events):
         ("near_impression", {}, "There is no estimate, because no near impression"),
         ("", {"replicates": 0}, "With no interval, it cannot be told from chance"),
         ("", {"methods": ["last_touch"]}, "The headline method was not run"),
-        ("", {"start": "2100-01-01"}, "nothing to attribute"),
+        ("", {"start": "2026-03-20"}, "nothing to attribute"),
     ],
 )
 def test_attribution_without_a_tested_headline_says_why(report, events, dropped, options, said):
