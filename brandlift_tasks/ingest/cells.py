@@ -73,7 +73,7 @@ class Cleaner:
                 cleaned.append("")
                 refused.setdefault(str(reason), []).append(at)
         if cleaned:
-            distinct = pc.replace_with_mask(distinct, arrays.arrow(is_odd), arrays.texts(cleaned))
+            distinct = pc.replace_with_mask(distinct, pa.array(is_odd), arrays.texts(cleaned))
         faults = {
             reason: np.isin(arrays.numpy(encoded.indices), at) & arrays.present(values)
             for reason, at in refused.items()

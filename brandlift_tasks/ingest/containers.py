@@ -103,17 +103,19 @@ def _as_text(values: pa.Array) -> pa.Array:
         floats = arrays.numpy(values, np.float64)
         is_small = np.abs(floats) < 2 ** (24 if kind == pa.float32() else 53)
         is_whole = is_small & (floats == np.rint(floats)) & arrays.present(values)
-        wholes = arrays.arrow(np.where(is_whole, floats, 0).astype(np.int64))
-        text = pc.if_else(arrays.arrow(is_whole), wholes.cast("string"), values.cast("string"))
+        wholes = pa.array(np.where(is_whole, floats, 0).astype(np.int64))
+        text = pc.if_else(pa.array(is_whole), wholes.cast("string"), values.cast("string"))
         if (large := ~is_small & np.isfinite(floats)).any():
             marked = arrays.texts(
                 np.format_float_scientific(x, min_digits=1) for x in floats[large]
             )
-            text = pc.replace_with_mask(text, arrays.arrow(large), marked)
+            text = pc.replace_with_mask(text, pa.array(large), marked)
         return text
     if pa.types.is_duration(kind):
-        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
-        return _as_text(arrays.arrow(arrays.numpy(values) / per_second, arrays.present(values)))
+        per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return _as_text(
+            pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+        )
     try:
         return values.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
@@ -190,7 +192,7 @@ def _open_json_lines(
     def query(select: str, lines: pa.Array) -> list[pa.Array]:
         objects = "SELECT CASE WHEN line LIKE '{%' AND json_valid(line) THEN line END j FROM lines"
         with connection.cursor() as cursor:
-            cursor.register("lines", pa.table({"line": lines}).__arrow_c_stream__())
+            cursor.register("lines", pa.table({"line": lines}))
             table = cursor.sql(f"{select} FROM ({objects})").to_arrow_table()
         return [column.combine_chunks() for column in table.columns]
 
@@ -223,7 +225,7 @@ def _open_json_lines(
             ]
             flat = rows.flatten()
             starts = np.arange(0, len(flat), len(keys))
-            cells = [flat.take(arrays.arrow(starts + i)) for i in range(len(keys))]
+            cells = [flat.take(pa.array(starts + i)) for i in range(len(keys))]
             yield Batch(cells, first + np.flatnonzero(is_object), broken)
             first += len(lines)
 

@@ -79,7 +79,7 @@ class FreeColumn:
         return bool(is_rare and slips * 5 <= filled)
 
     def _rows(self, chosen: np.ndarray) -> np.ndarray:
-        return arrays.mask(arrays.arrow(chosen).take(self.codes))
+        return arrays.mask(pa.array(chosen).take(self.codes))
 
     def _refusal(self, bad: np.ndarray, cause: str) -> InputError:
         line = self.lines[self._rows(bad)][0]

@@ -48,7 +48,7 @@ class Rejects:
         shown = _inert if is_csv else str
         columns = [
             arrays.repeated(shown(self.name), len(rows)),
-            arrays.arrow(np.array([row.line for row in rows], np.int64)),
+            pa.array(np.array([row.line for row in rows], np.int64)),
             arrays.texts(row.reason for row in rows),
             arrays.texts(shown(row.text) for row in rows),
         ]

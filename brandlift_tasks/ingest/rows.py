@@ -63,7 +63,7 @@ class RowReader:
             if (rows := _where(columns, rule.when, count)).any():
                 for name, value in rule.then.items():
                     new = layout.fields[name].read(arrays.texts([value])).values[0]
-                    columns[name] = pc.if_else(arrays.arrow(rows), new, columns[name])
+                    columns[name] = pc.if_else(pa.array(rows), new, columns[name])
                     faults = {
                         at: bad & ~rows if at[0] == name else bad for at, bad in faults.items()
                     }

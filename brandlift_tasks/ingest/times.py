@@ -63,13 +63,13 @@ class TimeColumn:
         valid = valid & (micros >= _FIRST) & (micros < _LAST)
         if self.zone != "UTC" and (local := valid & ~is_utc).any():
             micros = micros.copy()
-            clock = arrays.arrow(micros[local].view("datetime64[us]"))
+            clock = pa.array(micros[local].view("datetime64[us]"))
             micros[local] = arrays.numpy(
                 pc.assume_timezone(clock, self.zone, ambiguous="earliest", nonexistent="latest")
             )
         unread = arrays.present(values) & ~valid
         faults = {"is not a date and time": unread} if unread.any() else {}
-        return Cleaned(arrays.arrow(micros.view("datetime64[us]"), valid), faults)
+        return Cleaned(pa.array(micros, pa.timestamp("us"), mask=~valid), faults)
 
     def _uniform(self, values: pa.Array) -> Reading | None:
         """One cast reads a batch that is all ISO or all epoch, as nearly every log is."""
