@@ -79,7 +79,8 @@ class Charts:
             for place, name, value in zip(places, names, middle, strict=True):
                 axes.text(-0.025, place, name, transform=edge, ha="right", va="center")
                 if np.isnan(value):
-                    axes.text(0.5, place, "withheld", transform=edge, color=MUTED, va="center")
+                    label = axes.text(0.5, place, "withheld", transform=edge, color=MUTED)
+                    label.set(ha="center", va="center", backgroundcolor="white")
             axes.set(ylim=(len(names) - 0.5, -0.5), yticks=[], xlabel=axis)
             _ruled(axes, "x")
             return _svg(axes, axis)

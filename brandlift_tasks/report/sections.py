@@ -190,7 +190,9 @@ def _channel(page: StudyPage, name: str) -> Section:
         parts={
             "about": about,
             "thresholds": tables["thresholds"].sort_values("nearness"),
-            "strata": strata[strata["exposed_users"] >= MIN_STRATUM_USERS],
+            "strata": strata[
+                strata["exposed_users"].ge(MIN_STRATUM_USERS) & strata["controls"].gt(0)
+            ],
         },
     )
 
