@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from brandlift_tasks.cli.output import Format, FormatOption, emit, note
+from brandlift_tasks.cli.report import ReportOption
 from brandlift_tasks.errors import ConfigError
 from brandlift_tasks.lift.spec import Average, FamilyName, LiftSpec, StudyDesign
 
 # The column that holds the value of --responded.
 _RESPONDED = "--responded"
-_SHOWN = ["population", "slice", "level", "treatment", "baseline", "lift", "se", "lower", "upper"]
+_SHOWN = ["population", "treatment", "baseline", "lift", "se", "lower", "upper"]
 _SHOWN += ["relative_lift", "n_treatment", "n_control", "status"]
 
 
@@ -64,8 +65,9 @@ def lift(
     ] = LiftSpec.family,
     average: Annotated[Average, typer.Option(help="The arms to average over.")] = LiftSpec.average,
     design: Annotated[
-        StudyDesign, typer.Option(help="Whether the controls were randomized.")
-    ] = LiftSpec.design,
+        StudyDesign | None,
+        typer.Option(help="Randomized by default, but a report claims a cause only if you say so."),
+    ] = None,
     spend: Annotated[float | None, typer.Option(help="For the cost per lifted user.")] = None,
     replicates: Annotated[int, typer.Option(help="Bootstrap replicates.")] = LiftSpec.replicates,
     confidence: Annotated[float, typer.Option(help="Of the intervals.")] = LiftSpec.confidence,
@@ -73,7 +75,11 @@ def lift(
     contrasts: Annotated[
         bool, typer.Option("--contrasts", help="Print the differences between slice levels.")
     ] = False,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="'.' or ',', if the file leaves it in doubt.")
+    ] = None,
     form: FormatOption = Format.table,
+    report: ReportOption = None,
 ) -> None:
     """Estimate brand lift from one file."""
     spec = LiftSpec(
@@ -98,7 +104,7 @@ def lift(
         buckets=dict(map(_parse_buckets, buckets or ())),
         family=family,
         average=average,
-        design=design,
+        design=design or LiftSpec.design,
         replicates=replicates,
         confidence=confidence,
         seed=seed,
@@ -107,24 +113,30 @@ def lift(
     from brandlift_tasks.ingest import read_table
     from brandlift_tasks.lift.api import analyse
 
-    text = [arm, cluster, strata, outcome if positive else None]
+    text = [arm, cluster, strata, outcome if positive else None, *(categorical or ())]
     frame = read_table(
         file,
         columns=[name for name in spec.columns if name != _RESPONDED],
         text=[name for name in text if name],
         where=where,
         computed={_RESPONDED: responded} if responded else None,
+        decimal=decimal,
     )
     result = analyse(frame, spec)
     for line in result.notes:
         note(line)
     for line in result.warnings:
         note(f"warning: {line}")
+    if report:
+        from brandlift_tasks.report import write_report
+
+        write_report(result, report, design=design)
+        note(f"Wrote the report to {report}.")
     if contrasts:
         emit(result.contrasts, form)
         return
     asked = {
-        "method": slices,
+        **dict.fromkeys(["slice", "level", "method"], slices),
         "itt_lift": exposed,
         "exposed_share": exposed,
         "lifted_users": spend is not None,
@@ -133,6 +145,11 @@ def lift(
     }
     shown = {*_SHOWN, *(name for name, wanted in asked.items() if wanted)}
     emit(result.table, form, [name for name in result.table if name in shown])
+    if form is Format.table:
+        note(
+            "The headline is the population 'all'. "
+            f"From lower to upper is the lift's {100 * confidence:g}% interval."
+        )
 
 
 def _parse_buckets(text: str) -> tuple[str, list[float]]:

@@ -54,6 +54,8 @@ class Cleaner:
     renames: Mapping[str, str] = field(default_factory=dict)
 
     def __call__(self, values: pa.Array) -> Cleaned:
+        if "" in self.renames:
+            values = values.fill_null("")
         encoded = values.dictionary_encode()
         distinct = encoded.dictionary
         is_odd = np.ones(len(distinct), bool)
@@ -82,7 +84,8 @@ class Cleaner:
 
 
 def tidy(cell: str) -> str:
-    """Without the space and padding around it, and with accents composed."""
+    """Without the padding around it, with plain spaces, and with accents composed."""
+    cell = cell.replace("\xa0", " ").replace("\u202f", " ")
     return unicodedata.normalize("NFC", cell.strip().strip("\0\ufeff\u200b").strip())
 
 

@@ -17,7 +17,15 @@ from brandlift_tasks.ingest.containers import open_grid
 from brandlift_tasks.ingest.grid import Grid, read_ahead
 from brandlift_tasks.ingest.header import no_column, positions
 from brandlift_tasks.ingest.inference import FreeColumn
+from brandlift_tasks.ingest.numbers import NumberStyle
 from brandlift_tasks.ingest.settings import name_key
+
+_FAULTS_OF_THE_SQL = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.PermissionException,
+)
 
 
 def read_table(
@@ -35,6 +43,8 @@ def read_table(
     without it all come back under the file's headers. `text` columns are never typed. `where`
     filters the rows and `computed` adds columns, both in SQL over any of the file's columns.
     """
+    if decimal not in (None, ".", ","):
+        raise ConfigError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     computed, text = dict(computed or {}), list(text)
     asked = None if columns is None else [name for name in columns if name not in computed]
     grid = open_grid(Path(path), [*(asked or []), *text], name=str(path))
@@ -43,19 +53,19 @@ def read_table(
     as_text = {_find(grid, name) for name in text if name not in computed}
 
     raw, lines = _read(grid, {*chosen.values(), *in_sql.values()})
+    style = NumberStyle(grid, decimal)
     typed = {
-        # A column that nobody named may be anything, so it is left as text and not refused.
-        at: FreeColumn(grid, at, values, lines, decimal).typed(
-            as_text=at in as_text, strict=asked is not None or at in {*as_text, *in_sql.values()}
-        )
+        at: FreeColumn(style, at, values, lines).typed(as_text=at in as_text)
         for at, values in raw.items()
     }
     table = pa.table({name: typed[at] for name, at in chosen.items()} or {"": lines})
     if where or computed:
-        inputs = pa.table({"": lines} | {name: typed[at] for name, at in in_sql.items()})
+        inputs = pa.table({"": lines} | {n: _for_sql(typed[at]) for n, at in in_sql.items()})
         if where:
             wanted = _evaluate(inputs, where, "BOOLEAN")
             table, inputs = table.filter(wanted), inputs.filter(wanted)
+            if not len(table):
+                raise InputError(f"No row of {grid.name} meets {where!r}. Correct the condition.")
         for name, expression in computed.items():
             table = table.drop_columns([name] if name in table.column_names else [])
             table = table.append_column(name, _evaluate(inputs, expression))
@@ -112,19 +122,28 @@ def _read(grid: Grid, wanted: Collection[int]) -> tuple[dict[int, pa.Array], np.
     return {at: pa.concat_arrays(found) for at, found in parts.items()}, np.concatenate(lines)
 
 
+def _for_sql(values: pa.Array) -> pa.Array:
+    """Codes kept as text, such as an arm's 0 and 1, still compare with numbers."""
+    if values.type == pa.string() and values.null_count < len(values):
+        for pattern, kind in (r"^-?(0|[1-9]\d{0,14})$", "int64"), ("^(?i:true|false)$", "bool"):
+            if arrays.matches(values.unique().drop_null(), pattern).all():
+                return values.cast(kind)
+    return values
+
+
 def _evaluate(inputs: pa.Table, expression: str, kind: str | None = None) -> pa.ChunkedArray:
-    """One expression over the rows. It cannot reach a file or the network."""
+    """One expression over the rows. It ignores letter case, and reaches no file or network."""
     try:
         with sql.connect() as connection:
-            connection.execute("SET enable_external_access = false")
+            connection.execute("SET default_collation = nocase; SET enable_external_access = false")
             parsed = duckdb.SQLExpression(expression)
             rows = connection.from_arrow(inputs.rename_columns({"": "_line"}))
             result = rows.select(parsed.cast(kind) if kind else parsed).to_arrow_table()
-    except duckdb.ConversionException:
-        # DuckDB's own message quotes a cell, which may be a user's id.
-        cause = "it treats a column's text as a number or a condition"
-    except duckdb.Error as error:
+    except _FAULTS_OF_THE_SQL as error:
         cause = str(error).splitlines()[0].rstrip(".!")
+    except duckdb.Error:
+        # DuckDB's own message quotes a cell, which may be a user's id.
+        cause = "a cell does not suit it, as when text is treated as a number or a condition"
     else:
         if result.shape == (len(inputs), 1):
             is_decimal = pa.types.is_decimal(result[0].type)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from os.path import commonprefix
 from statistics import median_low
 
 from brandlift_tasks.errors import InputError, suggest
@@ -88,11 +89,18 @@ def _qualtrics(ids: list[str], labels: list[str], imports: list[str]) -> list[Co
         if re.fullmatch(r"V\d+", id_):  # The legacy form numbers its own columns.
             columns.append(Column(label))
         elif part := re.fullmatch(r"(.+)_\d+", id_):
-            choice = label.rpartition(" - " if " - " in label else "-")[2]
-            columns.append(Column(id_, part[1], choice.strip() or id_))
+            columns.append(Column(id_, part[1], label))
         else:
             columns.append(Column(id_, zone=zone[1] if zone else None))
-    return columns
+    return [_without_stem(column, columns) if column.question else column for column in columns]
+
+
+def _without_stem(column: Column, columns: list[Column]) -> Column:
+    """The question's text is what its labels share, since a choice may hold a dash of its own."""
+    labels = [other.choice for other in columns if other.question == column.question]
+    shared = commonprefix(labels)  # noqa: RUF071 (labels, not paths)
+    stem, dash, _ = shared.rpartition(" - " if " - " in shared else "-")
+    return column._replace(choice=column.choice[len(stem + dash) :].strip() or column.header)
 
 
 def positions(columns: Sequence[Column], header: str, *, exact_first: bool = True) -> list[int]:
@@ -103,8 +111,10 @@ def positions(columns: Sequence[Column], header: str, *, exact_first: bool = Tru
 
 
 def no_column(name: str, header: str, columns: Iterable[Column], fix: str = "") -> InputError:
+    headers = [column.header for column in columns if column.header]
     # A file with no header row has a user's id where a name should be.
-    known = [
-        c.header[:80] for c in columns if c.header and not re.search(r"\d.*\d.*\d|@", c.header)
-    ]
-    return InputError(f"{name} has no column {header!r}. {suggest(header, known)} {fix}".strip())
+    if any(re.match(r"[-+]?\d[\d.,]*$|\d+[-/.]\w+[-/.]\d|\{", cell) for cell in headers):
+        hint = "Its first row looks like data: start it with a row of names."
+    else:
+        hint = suggest(header, [h[:80] for h in headers if not re.search(r"\d.*\d.*\d|@", h)])
+    return InputError(f"{name} has no column {header!r}. {hint} {fix}".strip())

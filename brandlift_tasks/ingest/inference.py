@@ -6,7 +6,6 @@ import pyarrow.compute as pc
 
 from brandlift_tasks.errors import InputError
 from brandlift_tasks.ingest import arrays, cells, numbers
-from brandlift_tasks.ingest.grid import Grid
 
 _ID_LIKE = r"^-?(0\d+|\d{16,})$"
 _NUMBER_LIKE = r"^[^\pL\pN]*\pN[^\pL:/-]*([eE][-+]?\d+)?$"
@@ -19,15 +18,15 @@ class FreeColumn:
     """Masks here run over the column's distinct values, not its rows."""
 
     def __init__(
-        self, grid: Grid, at: int, values: pa.Array, lines: np.ndarray, decimal: str | None
+        self, style: numbers.NumberStyle, at: int, values: pa.Array, lines: np.ndarray
     ) -> None:
-        self.grid, self.header, self.lines = grid, grid.columns[at].header, lines
+        self.grid, self.header, self.lines = style.grid, style.grid.columns[at].header, lines
         encoded = values.dictionary_encode()
         self.distinct, self.codes = encoded.dictionary, encoded.indices
-        self.numbers = numbers.NumberColumn(lambda: [self.distinct], decimal, grid.separator)
+        self.numbers = numbers.NumberColumn(lambda: [self.distinct], style)
 
-    def typed(self, *, as_text: bool, strict: bool) -> pa.Array:
-        """If `strict`, a cell that spoils a column of numbers is an error. If not, all is text."""
+    def typed(self, *, as_text: bool) -> pa.Array:
+        """A cell that spoils a column of numbers is an error."""
 
         def word(cell: str) -> str:
             if cells.label(cell).lower() in cells.MAYBE_MISSING:
@@ -37,13 +36,7 @@ class FreeColumn:
         words, faults = cells.Cleaner(word, cells.ODD_USER_ID)(self.distinct)
         for reason, bad in faults.items():
             raise self._refusal(bad, f"{reason}. Export it as text.")
-        try:
-            values = words if as_text else self._inferred(words)
-        except InputError:
-            if strict:
-                raise
-            values = words
-        return values.take(self.codes)
+        return (words if as_text else self._inferred(words)).take(self.codes)
 
     def _inferred(self, words: pa.Array) -> pa.Array:
         filled = arrays.present(words)
@@ -66,7 +59,8 @@ class FreeColumn:
             raise self._refusal(bad, "is not a number, unlike the rest of its column. Correct it.")
         for reason, bad in faults.items():
             cell = self.distinct[int(bad.argmax())].as_py()
-            raise self._refusal(bad, f"is {cell}, which {reason}. Write numbers as in 1234.5.")
+            fix = "Write numbers as in 1234.5, or give the decimal mark (`lift` takes --decimal)."
+            raise self._refusal(bad, f"is {cell}, which {reason}. {fix}")
         floats = arrays.numpy(figures, np.float64)
         is_whole = (floats == np.rint(floats)).all() and (np.abs(floats) < 2**53).all()
         return figures.cast(pa.int64()) if is_whole and filled.any() else figures

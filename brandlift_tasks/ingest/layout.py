@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from zoneinfo import available_timezones
 
 import pyarrow as pa
@@ -66,6 +67,7 @@ class Layout:
         self.grid, self.settings = grid, settings
         self._preset = PRESETS.get(settings.preset or "", {})
         self._ours = REQUIRED[settings.table] + OPTIONAL[settings.table]
+        self._number_style = numbers.NumberStyle(grid, settings.decimal)
         self.fields: dict[str, Field] = {}
         self.questions: list[Question] = find_questions(grid, settings, self._renames("answer"))
         self._add_named()
@@ -129,9 +131,8 @@ class Layout:
             while name in self.fields:
                 count += 1
                 name = f"{base}_{count}"
-            self._add(name, [at])
             is_kept = keep == "all" and at not in asked and bool(normalise_name(column.header))
-            self.fields[name].stored = is_kept or at in kept
+            self._add(name, [at], stored=is_kept or at in kept)
 
     def _field_for(self, header: str, setting: str) -> str:
         if (name := normalise_name(header)) in self.fields:
@@ -161,17 +162,21 @@ class Layout:
     def _renames(self, name: str) -> dict[str, str]:
         return {cells.folded(k): v for k, v in self.settings.values.get(name, {}).items()}
 
-    def _add(self, name: str, sources: list[int], constant: str | None = None) -> None:
+    def _add(
+        self, name: str, sources: list[int], constant: str | None = None, *, stored: bool = True
+    ) -> None:
         grid, settings, renames = self.grid, self.settings, self._renames(name)
 
         def scan() -> Iterable[pa.Array]:
             return grid.scan(sources[0]) if sources else []
 
-        column = numbers.NumberColumn(scan, settings.decimal, grid.separator)
+        column = numbers.NumberColumn(scan, self._number_style)
         read: Callable[[pa.Array], Cleaned]
         kind = pa.string()
         if name not in self._ours:
-            read = Cleaner(column.covariate, column.odd_covariates, renames=renames)
+            read = Cleaner(
+                partial(column.covariate, stored=stored), column.odd_covariates, renames=renames
+            )
         elif name in ("time", "first_seen"):
             kind = pa.timestamp("us")
             spelling = (settings.time_format, settings.day_first) if sources else (None, None)
@@ -189,7 +194,7 @@ class Layout:
             read = Answers(settings, renames)
         else:
             read = Cleaner(*_KINDS[name], renames=renames)
-        self.fields[name] = Field(read, kind, sources, constant)
+        self.fields[name] = Field(read, kind, sources, constant, stored)
         if constant is not None:
             self._check_constant(name, constant, "constants")
 

@@ -12,11 +12,15 @@ import pyarrow as pa
 
 from brandlift_tasks.ingest import arrays
 from brandlift_tasks.ingest.cells import MAYBE_MISSING, NO, ODD_TEXT, YES, Unreadable, label, tidy
+from brandlift_tasks.ingest.grid import Grid
 
 NOT_A_NUMBER = "is not a number"
 _CELLS_TO_JUDGE_BY = 2_000
 
 _POINT_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+# Cells that show a file's decimal mark, and could be neither a version nor a list of codes.
+_GROUPED = {".": r"^-?\d{1,3}(,\d{3})+\.\d+$", ",": r"^-?\d{1,3}(\.\d{3})+,\d+$"}
+_LIKELY_DECIMAL_COMMA = r"^-?((0|\d{3,}),\d\d?|\d+,0\d?)$"
 _ODD_NUMBER = r"^-?\.?$|[^-\d.]|.-|\..*\.|\d{300}"
 _ODD_COVARIATE = (
     rf"{ODD_TEXT}|^[-+]?[\d.]*[, '][\d., ']*([eE][-+]?\d+)?$|^[-+]?\d+(\.\d{{3}}){{2,}}$"
@@ -55,12 +59,35 @@ def _bare(cell: str) -> str:
 
 
 @dataclass
+class NumberStyle:
+    """What the setting, and the file as a whole, say of the decimal mark."""
+
+    grid: Grid
+    decimal: str | None = None
+
+    @cached_property
+    def marks(self) -> set[str]:
+        return {mark for mark, pattern in _GROUPED.items() if self._has(pattern)}
+
+    @cached_property
+    def hints_at_commas(self) -> bool:
+        return self.grid.separator == ";" or self._has(_LIKELY_DECIMAL_COMMA)
+
+    def _has(self, pattern: str) -> bool:
+        return any(arrays.matches(values, pattern).any() for values in self._first_cells)
+
+    @cached_property
+    def _first_cells(self) -> list[pa.Array]:
+        batch = next(self.grid.read(), None)
+        return [values[:_CELLS_TO_JUDGE_BY] for values in batch.cells] if batch else []
+
+
+@dataclass
 class NumberColumn:
     """Reads a column's cells, looking at its other values only when one cell cannot tell."""
 
     scan: Callable[[], Iterable[pa.Array]]
-    decimal: str | None = None
-    separator: str = ","
+    style: NumberStyle
 
     def odd_numbers(self, values: pa.Array) -> np.ndarray:
         return arrays.matches(values, _ODD_NUMBER) | self._doubtful_points(values)
@@ -81,7 +108,7 @@ class NumberColumn:
             raise Unreadable(NOT_A_NUMBER)
         return number
 
-    def covariate(self, cell: str) -> str:
+    def covariate(self, cell: str, *, stored: bool = True) -> str:
         """Any text, with numbers, booleans and missing values each spelled one way."""
         written, cell = tidy(cell), label(cell)
         if cell.lower() in ("true", "false"):
@@ -97,6 +124,8 @@ class NumberColumn:
         try:
             return self._read(written) or cell
         except Ambiguous:
+            if stored and "." in written:  # A study would refuse 1,234, but take 1.234 as it is.
+                raise
             return written
 
     def _read(self, cell: str) -> str | None:
@@ -109,20 +138,22 @@ class NumberColumn:
         return found[mark]
 
     def _mark_for(self, cell: str) -> str | None:
-        """A lone point is a decimal point, except where semicolons hint at a decimal comma."""
-        return self._mark or ("." if "." in cell and self.separator != ";" else None)
+        """The decimal mark by the setting, the column or the file; None if it is in doubt."""
+        if given := self.style.decimal:
+            return given if given in self._own_marks or not self._own_marks else None
+        if marks := self._own_marks or self.style.marks:
+            return min(marks) if len(marks) == 1 else None
+        return "." if "." in cell and not self.style.hints_at_commas else None
 
     @cached_property
-    def _mark(self) -> str | None:
-        if self.decimal:
-            return self.decimal
+    def _own_marks(self) -> set[str]:
         for values in self.scan():
             telling = arrays.matches(values, "[.,]") & ~arrays.matches(values, _POINT_EITHER_WAY)
             cells = arrays.where(values, telling)[:_CELLS_TO_JUDGE_BY].to_pylist()
             found = (readings(_bare(cell)) for cell in cells)
             if marks := {mark for fits in found if len(fits) == 1 for mark in fits}:
-                return marks.pop() if len(marks) == 1 else None
-        return None
+                return marks
+        return set()
 
     @cached_property
     def _has_no_labels(self) -> bool:

@@ -18,7 +18,7 @@ _FIXES = {
     "is not a date and time": "set `time_format` (a pattern, 'epoch' or 'excel')",
     "is neither treatment nor control": "map the file's values under `values.arm`",
     "is neither true nor false": "map the file's values under `values.served`",
-    "a thousands separator": "set `decimal`, or write numbers without separators",
+    "a thousands separator": "set `decimal`, or write all of the column's numbers as in 1234.5",
     "a spreadsheet": "export ids as text",
     "cells than the header": "quote cells that hold the separator, or set `separator`",
 }

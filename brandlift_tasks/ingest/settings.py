@@ -83,7 +83,7 @@ class ParseSettings(BaseModel):
     preset: str | None = None
     # Our name -> the file's header, or several of which the first that is there counts.
     columns: dict[str, str | list[str]] = {}
-    # Our name -> {the file's value: our value}, ignoring case. "" stands for an empty cell.
+    # Our name -> {the file's value: our value}, ignoring case. "" is an empty cell on either side.
     values: dict[str, dict[Text, Text]] = {}
     constants: dict[str, Text] = {}
     rules: list[Rule] = []

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from brandlift_tasks.ingest import arrays, cells
+from brandlift_tasks.ingest import arrays, cells, numbers
 from brandlift_tasks.ingest.grid import Batch, Grid
 from brandlift_tasks.ingest.header import no_column, positions
 from brandlift_tasks.ingest.settings import CHOICE_SEPARATOR, ParseSettings, name_key
@@ -28,12 +28,17 @@ class Answers:
     settings: ParseSettings
     renames: Mapping[str, str]
     choice: str | None = None
+    # What else the export may write for a tick: its own label for the choice, or its number.
+    ticks: Collection[str] = ()
 
     def __call__(self, values: pa.Array) -> cells.Cleaned:
+        if "" in self.renames:
+            values = values.fill_null("")
         return cells.Cleaner(self._answer if self.choice is None else self._tick)(values)
 
     def _renamed(self, cell: str) -> str:
-        return self.renames.get(cells.folded(cell), cells.label(cell))
+        number = self.settings.decimal and numbers.readings(cell).get(self.settings.decimal)
+        return self.renames.get(cells.folded(cell), number or cells.label(cell))
 
     def _answer(self, cell: str) -> str:
         chosen = filter(None, map(self._renamed, self._split(cells.tidy(cell))))
@@ -47,13 +52,14 @@ class Answers:
         if not separator or cells.folded(cell) in self.renames:
             return [cell]
         pattern = re.escape(separator)
-        if self.settings.separator_in_labels:
+        is_codes = re.fullmatch(rf"\d+({pattern}[1-9]\d*)+", cell)
+        if self.settings.separator_in_labels and not is_codes:
             pattern = rf"(?!(?<=\d){pattern}\d{{3}}(?!\d)){pattern}(?! )"
         return re.split(pattern, cell)
 
     def _tick(self, cell: str) -> str:
         choice, key = self.choice or "", cells.folded(cell)
-        if key in _TICKED or key == cells.folded(choice):
+        if key in _TICKED or key in map(cells.folded, [choice, *self.ticks]):
             return self._renamed(choice)
         return _DECLINED if key in _UNTICKED else self._renamed(cell)
 
@@ -91,6 +97,11 @@ def find_questions(
         key = name_key(header)
         return [i for i, c in enumerate(grid.columns) if key and name_key(c.question) == key]
 
+    def ticks(at: int) -> list[str]:
+        own = grid.columns[at]
+        place = sum(other.question == own.question for other in grid.columns[: at + 1])
+        return [own.choice, str(place)] if own.question else [own.header]
+
     questions = []
     for question, given in settings.questions.items():
         choices: dict[int, str | None]
@@ -101,6 +112,8 @@ def find_questions(
             choices = {at: grid.columns[at].choice or grid.columns[at].header for at in found}
         else:
             choices = {locate(given): None}
-        readers = {at: Answers(settings, renames, choice) for at, choice in choices.items()}
+        readers = {
+            at: Answers(settings, renames, choice, ticks(at)) for at, choice in choices.items()
+        }
         questions.append(Question(question, readers))
     return questions

@@ -100,9 +100,12 @@ class TimeColumn:
 
     def _by_format(self, cell: str) -> str:
         try:
-            return datetime.strptime(cell, self.time_format or "").isoformat()
+            time = datetime.strptime(cell, self.time_format or "")
         except (ValueError, re.error):
             return cell if re.match(r"\d{4}-\d\d-\d\d", cell) else ""  # ISO is always read.
+        # strptime drops a zone that is a literal Z or a name.
+        zone = None if time.tzinfo else re.search(rf"(?<![A-Z])({'|'.join(_ZONE_HOURS)})\b", cell)
+        return time.isoformat() + (zone[1] if zone else "")
 
     def _digits(self, values: pa.Array) -> Reading:
         parts = pc.extract_regex(values, _NUMBER)

@@ -21,6 +21,8 @@ NO_NUMBER = (*BLANKS, "none", "n/a")
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)$"
 _WHOLE = r"^(-?\d+)\.0+$"
 _HEAD = 4096
+# More different values than this may be user ids, which no message shows.
+_MOST_LABELS = 50
 
 
 def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
@@ -35,6 +37,8 @@ def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 def listed(values: Iterable[object], most: int = 6) -> str:
     shown = [repr(str(value)[:40]) for value in values]
+    if len(shown) > _MOST_LABELS:
+        return f"{len(shown):,} different values"
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 

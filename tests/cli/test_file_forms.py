@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from brandlift_tasks.cli import main
+from brandlift_tasks.limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_REPLICATES
 from tests.ingest.forms import FORMS, TIME_FORMS, as_csv, respelled, save
 
 draw = random.Random(0)
@@ -92,3 +93,17 @@ def test_a_half_written_file_is_named(run, name, rows):
     status, output, errors = run(name, FORMS["zstd.csv.zst"](rows)[:-9], "cut.csv.zst")
     assert (status, output) == (2, "")
     assert "cut.csv.zst is half-written" in errors
+
+
+@pytest.mark.parametrize("name", ["lift", "attribute"])
+def test_past_a_limit_the_command_names_it(run, name):
+    rows = USERS if name == "lift" else EVENTS
+    wide = [[*row, *(f"c{i}" for i in range(MAX_COLUMNS))] for row in rows[:2]]
+    for content, options, limit in [
+        (as_csv(rows) + "x" * (MAX_LINE_BYTES + 1), "", MAX_LINE_BYTES),
+        (as_csv(wide), "", MAX_COLUMNS),
+        (as_csv(rows), f"--replicates {MAX_REPLICATES + 1}", MAX_REPLICATES),
+    ]:
+        status, _, errors = run(name, content, options=options)
+        assert status == 2
+        assert f"{limit:,}" in errors

@@ -62,6 +62,35 @@ def test_bad_options_name_the_cause(campaign_file, options, message):
         run(campaign_file[1], f"{ROLES} {options}")
 
 
+@pytest.mark.parametrize("option", ["--arm", "--outcome", "--weight", "--solicited", "--covariate"])
+def test_a_column_of_ids_in_the_wrong_role_is_not_shown(tmp_path, option):
+    rows = "".join(f"cookie{i},{i % 2},{i % 3 % 2}\n" for i in range(200))
+    (tmp_path / "users.csv").write_text("id,arm,outcome\n" + rows)
+    try:
+        shown = run(
+            tmp_path / "users.csv", f"--arm arm --treated 1 --outcome outcome {option} id"
+        ).output
+    except BrandliftError as error:
+        shown = str(error)
+    assert "'id'" in shown
+    assert "cookie" not in shown
+
+
+def test_levels_that_are_equal_as_numbers_stay_apart(tmp_path):
+    rows = "".join(f"{i % 2},{i % 5 % 2},{['1.1', '1.10', '2'][i % 3]}\n" for i in range(200))
+    (tmp_path / "users.csv").write_text("arm,outcome,version\n" + rows)
+    options = "--arm arm --treated 1 --outcome outcome --covariate version --categorical version"
+    assert "'1.1', '1.10'" in run(tmp_path / "users.csv", options).stderr
+
+
+@pytest.mark.parametrize("design", ["", "--design randomized"])
+def test_a_report_claims_a_cause_only_for_a_stated_design(campaign_file, tmp_path, design):
+    report = tmp_path / "report.html"
+    result = run(campaign_file[1], f"{ROLES} {design} --report {report} --format csv")
+    assert f"{table(result)['n_treatment'][0]:,}" in report.read_text()
+    assert ("only if the controls were chosen at random" in report.read_text()) == (not design)
+
+
 def test_smartad(shared_data):
     options = "--arm experiment --treated exposed --outcome yes --responded 'yes + no > 0'"
     options += " --covariate hour --covariate browser --format csv"

@@ -85,6 +85,7 @@ FORMS = {
     "zstd.csv.zst": lambda rows: zstd(as_csv(rows)),
     "lines.jsonl": as_json_lines,
     "lines.jsonl.zst": lambda rows: zstd(as_json_lines(rows)),
+    "lines.jsonl.gz": lambda rows: gzip.compress(as_json_lines(rows).encode()),
     "typed.parquet": as_parquet,
     "floats.parquet": lambda rows: as_parquet(respelled(rows, int, float)),
     "typed.parquet.gz": lambda rows: gzip.compress(as_parquet(rows)),
@@ -113,6 +114,7 @@ FORMS = {
 TIME_FORMS = {
     "offsets.csv": _times(_in_india),
     "epoch-s.csv": _epoch(1),
+    "epoch-ms.csv": _epoch(10**3),
     "epoch-us.csv": _epoch(10**6),
     "day-first.csv": _times("{:%d/%m/%Y %H:%M:%S}".format),
     "month-first.csv": _times("{:%m/%d/%Y %I:%M:%S %p}".format),

@@ -45,7 +45,8 @@ def test_ids_stay_text(land):
         (["2.000", "0,5"], {}, [2000, 0.5]),
         (["1,234", "7"], {"decimal": ","}, [1.234, 7]),
         (["1,234", "7"], {"decimal": "."}, [1234, 7]),
-        (["1,234", "2,5", "2.5"], {}, ["rejected", 2.5, 2.5]),
+        (["1,234", "1.234", "2,5", "2.5"], {}, ["rejected", "rejected", 2.5, 2.5]),
+        (["1.234", "2.5"], {"decimal": ","}, ["rejected", 2.5]),
         (["1.234", "0,123"], {"separator": ";"}, [1234, 0.123]),
         (["1.234", "850"], {"separator": ";"}, ["rejected", 850]),
         (["1.234", "850"], {}, [1.234, 850]),
@@ -66,10 +67,39 @@ def test_numbers_are_read_or_set_aside_but_never_guessed(land, written, settings
         (["10.200.100.250", "10.0.0.1"], ["10.200.100.250", "10.0.0.1"]),
         (["2.000", "1.234,5", "１２"], ["2000", "1234.5", "12"]),
         (["1,234", "7"], ["1,234", "7"]),
+        (["North\xa0East", "North East"], ["North East", "North East"]),
     ],
 )
 def test_covariates_stay_text_in_one_spelling(land, written, read):
     assert column(land, "extra", written) == read
+
+
+@pytest.mark.parametrize("name", ["value", "extra"])
+@pytest.mark.parametrize(
+    ("beside", "separator", "read"),
+    [
+        ("1.234,5", ",", 2368),
+        ("1,234.5", ";", 2.368),
+        ("1,2", ",", 2.368),
+        ("917,6", ",", None),
+        ("7", ";", None),
+    ],
+)
+def test_other_columns_settle_a_lone_point_or_put_it_in_doubt(land, name, beside, separator, read):
+    rows = [["time", "user_id", "event", name, "other"]]
+    rows += [[10**9, "u", "x", "2.368", beside], [10**9 + 1, "u", "x", "7", ""]]
+    found = land(as_csv(rows, separator))
+    assert list(map(float, found.columns[name])) == ([read, 7] if read else [7])
+    assert found.summary.rejected == (read is None)
+
+
+def test_doubt_in_a_column_that_is_not_stored_costs_no_row(land):
+    assert land("time;user_id;event;n\n2026-03-01;u;x;2.368\n", keep="mapped").summary.rows == 1
+
+
+def test_an_empty_cell_can_be_given_a_value(land):
+    log = "time,user_id,event\n2026-03-01,u,x\n2026-03-02,u,\n"
+    assert land(log, values={"event": {"": "conversion"}}).columns["event"] == ["x", "conversion"]
 
 
 def test_event_names(land):
@@ -84,7 +114,7 @@ def test_event_names(land):
 def test_values_that_skip_cleaning_would_not_have_changed():
     pieces = ["", *"01.,-+ eEé\t'", "000", "123", "na", "NULL", "True", "9" * 16]
     samples = pa.array({"".join(parts) for parts in itertools.product(pieces, repeat=3)})
-    column = numbers.NumberColumn(lambda: [pa.array(["1"])], decimal=",")
+    column = numbers.NumberColumn(lambda: [pa.array(["1"])], numbers.NumberStyle(None, ","))
     for clean, odd, kind in [
         (cells.identifier, cells.ODD_ID, pa.string()),
         (cells.user_id, cells.ODD_USER_ID, pa.string()),

@@ -49,8 +49,31 @@ def test_sql_sees_every_column_under_any_spelling(read):
     }
 
 
+def test_sql_ignores_letter_case_and_compares_codes_with_numbers(read):
+    log = "arm,device\n0,Mobile\n1,MOBILE\n2,mobile\n1,tv\n"
+    frame = read(log, columns=["arm"], text=["arm"], where="arm < 2 AND device = 'mobile'")
+    assert frame["arm"].tolist() == ["0", "1"]
+    with pytest.raises(InputError, match=r"No row of .* meets"):
+        read(log, where="arm > 2")
+
+
+def test_an_unclear_number_is_refused_in_a_column_that_nobody_named(read):
+    log = "study;udda\na;2.368\nb;950\n"
+    with pytest.raises(InputError, match=r"line 2: udda is 2\.368"):
+        read(log)
+    assert read(log, decimal=",")["udda"].tolist() == [2368, 950]
+
+
 @pytest.mark.parametrize(
-    "where", ["visits >", "vists > 1", "home_town > 1", "sum(visits) > 1", "true; SELECT 1"]
+    "where",
+    [
+        "strptime(home_town, '%Y') IS NULL",
+        "visits >",
+        "vists > 1",
+        "home_town > 1",
+        "sum(visits) > 1",
+        "true; SELECT 1",
+    ],
 )
 def test_bad_sql_is_a_config_error_that_shows_no_cell(read, where):
     with pytest.raises(ConfigError, match="Cannot use the SQL") as refusal:

@@ -143,10 +143,11 @@ def test_a_setting_that_names_no_column_is_refused(land, settings):
         land(EVENTS + "2026-03-01,u,x\n", **settings)
 
 
-def test_a_file_with_no_header_is_refused_without_showing_its_ids(land):
-    with pytest.raises(InputError, match="no column 'time'") as refusal:
-        land("2026-03-01,cookie-81723,impression\n" * 3)
-    assert "81723" not in str(refusal.value)
+@pytest.mark.parametrize("user", ["cookie-81723", "CAESEKxq"])
+def test_a_file_with_no_header_is_refused_without_showing_its_ids(land, user):
+    with pytest.raises(InputError, match=r"no column 'time'.*looks like data") as refusal:
+        land(f"2026-03-01,{user},impression\n" * 3)
+    assert user not in str(refusal.value)
 
 
 def test_check_header_agrees_with_parsing(land, tmp_path):

@@ -111,6 +111,42 @@ def test_the_legacy_qualtrics_header(land):
     assert choices(found) == [("u", "q", ["2"])]
 
 
+def survey(land, preset, rows, question):
+    settings = {"constants": {"campaign_id": 1}, "questions": {"q": question}}
+    return [labels for _, _, labels in choices(land(as_csv(rows), preset=preset, **settings))]
+
+
+def test_three_digit_codes_are_choices_and_not_one_number(land):
+    rows = [*QUALTRICS[:3], [*QUALTRICS[3][:-1], "101,102"]]
+    assert survey(land, "qualtrics", rows, "Q1") == [["101", "102"]]
+
+
+@pytest.mark.parametrize("dash", ["-", " - "])
+def test_a_choice_keeps_a_dash_of_its_own(land, dash):
+    brands = [f"Coca{dash}Cola", "Pepsi"]
+    rows = [["EndDate", "user_id", "Q2_1", "Q2_2"]]
+    rows += [["End Date", "user_id", *(f"Seen?{dash}{brand}" for brand in brands)], [ZONE] * 4]
+    assert survey(land, "qualtrics", [*rows, ["2026-03-01", "u", 1, 1]], "Q2") == [brands]
+
+
+@pytest.mark.parametrize("ticks", [["Acme Inc", "Bolt Ltd"], [1, 2]])
+def test_a_tick_may_be_the_exports_label_or_the_choices_number(land, ticks):
+    rows = [
+        ["Respondent ID", "End Date", "user_id", "Seen?", ""],
+        [*[""] * 3, "Acme Inc", "Bolt Ltd"],
+    ]
+    rows.append([1, "2026-03-01", "u", *ticks])
+    assert survey(land, "surveymonkey", rows, "Seen?") == [["Acme Inc", "Bolt Ltd"]]
+    named = {"Acme": "Seen? - Acme Inc", "Bolt": "Seen? - Bolt Ltd"}
+    assert survey(land, "surveymonkey", rows, named) == [["Acme", "Bolt"]]
+
+
+def test_answers_are_numbers_once_the_decimal_mark_is_given(land):
+    log = "time;user_id;campaign_id;question_id;answer\n"
+    log += "".join(f"2026-03-0{i};u;c;q;{a}\n" for i, a in enumerate(["7,5", "1.200", "No"], 1))
+    assert land(log, table="responses", decimal=",").columns["answer"] == ["7.5", "1200", "No"]
+
+
 def test_a_column_a_choice(land):
     log = "time,user_id,campaign_id,a,b,aware\n"
     for i, cells in enumerate(["1,1,Yes", ",x,", ",,No", "0,0,", ",,"]):

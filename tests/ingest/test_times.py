@@ -107,6 +107,18 @@ def test_time_formats():
         read(["2026031415"])
 
 
+@pytest.mark.parametrize(
+    ("cell", "pattern"),
+    [
+        ("2026-03-14T15:09:26Z", "%Y-%m-%dT%H:%M:%SZ"),
+        ("14/03/2026 15:09:26 UTC", "%d/%m/%Y %H:%M:%S %Z"),
+        ("14/03/2026 16:09:26 +0100", "%d/%m/%Y %H:%M:%S %z"),
+    ],
+)
+def test_a_zone_in_the_cell_outranks_the_setting_under_a_pattern_too(cell, pattern):
+    assert read([cell], "Asia/Tokyo", time_format=pattern) == [MOMENT]
+
+
 def test_clock_changes():
     cells = ["2026-11-01 01:30", "2026-03-08 02:30"]
     assert read(cells, "America/New_York") == [
