@@ -27,6 +27,7 @@ SHORT_PATHS = {
     "Bids follow value": scenario(**BIDS),
     "7-day window": scenario(auctions=6, days=28, window="7d", activity_spread=0.5),
 }
+LARGE = {"200,000 users, bids follow value, no effect": scenario(effect=0, users=200_000, **BIDS)}
 LONG_PATHS = {
     "10 auctions, 10% won": scenario(10, 0.1, users=5_000, activity_spread=0.5),
     "10 auctions, 40% won": scenario(10, users=5_000),
@@ -65,8 +66,8 @@ if __name__ == "__main__":
     parser.add_argument("name", nargs="?", default="")
     parser.add_argument("--runs", type=int)
     options = parser.parse_args()
-    for scenarios, runs in ((SHORT_PATHS, 500), (LONG_PATHS, 200)):
+    for scenarios, runs in ((SHORT_PATHS, 500), (LARGE, 100), (LONG_PATHS, 200)):
         for name, settings in scenarios.items():
             if options.name in name:
                 figures = calibrate(settings, options.runs or runs)
-                print(f"{name:40}", *(f"{k} {v:.3g} " for k, v in figures.items()), flush=True)
+                print(f"{name:45}", *(f"{k} {v:.3g} " for k, v in figures.items()), flush=True)

@@ -1,6 +1,6 @@
 """Steps 1 and 2 of section 2.2: each user's auctions in a channel, up to the first impression."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,6 +21,8 @@ from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION
 Columns = dict[str, np.ndarray]
 LONGEST_RUNS = 10
 _DAY_US = 86_400_000_000
+# Columns of row numbers, and a column whose rows they number.
+_INDEXES = {"control_first": "won", "control_stop": "won", "exposed_first": "exposed_score"}
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ class Histories(Auctions):
     control_stop: np.ndarray
     control_value: np.ndarray
     # One row for each conversion of an exposed user: their auctions from the first impression
-    # up to it.
+    # up to it, and where those start in `exposed_score`, which holds their scores.
     exposed_depth: np.ndarray
+    exposed_first: np.ndarray
+    exposed_score: np.ndarray
     # The most auctions that one user lost within a window, for the top few users of each block.
     losing_runs: np.ndarray
 
@@ -72,16 +76,15 @@ def find_auctions(
 ) -> Iterator[tuple[int, Auctions]]:
     """Each channel's auctions, counting as near only the losses that reach the threshold."""
     pieces: dict[int, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
-    offsets: dict[int, int] = defaultdict(int)
+    lengths: dict[int, Counter[str]] = defaultdict(Counter)
     found = log.map(lambda block: list(_block_auctions(log, block, threshold, kind is Histories)))
     while found:
         for channel, columns in found.pop(0):
             for name, column in columns.items():
-                indexes_auctions = name in ("control_first", "control_stop")
                 pieces[channel][name].append(
-                    column + offsets[channel] if indexes_auctions else column
+                    column + lengths[channel][_INDEXES[name]] if name in _INDEXES else column
                 )
-            offsets[channel] += len(columns["won"])
+            lengths[channel].update({name: len(column) for name, column in columns.items()})
     for channel in sorted(pieces):
         parts = pieces.pop(channel)
         yield channel, kind(**{name: np.concatenate(parts.pop(name)) for name in list(parts)})
@@ -133,12 +136,27 @@ def _block_auctions(
                 **_control_conversions(paths, conversions, rows, columns["won"], spec.window_us),
             }
             exposures = at_risk[columns["won"] & ~columns["late"]]
-            which, conversion = conversions.each(every[exposures], time[exposures] + spec.window_us)
-            auctions_before = np.searchsorted(every, conversions.rows[conversion])
-            columns["exposed_depth"] = (auctions_before - exposures[which]).astype(np.int32)
+            columns |= _exposed_conversions(paths, conversions, every, exposures, spec.window_us)
             lost = at_risk[~columns["won"]]
             columns["losing_runs"] = _longest_runs(user[lost], time[lost], spec.window_us)
         yield channel, columns
+
+
+def _exposed_conversions(
+    paths: Paths, conversions: Conversions, auctions: np.ndarray, exposures: np.ndarray, window: int
+) -> Columns:
+    """The conversions in each first impression's window. `exposures` indexes `auctions`."""
+    rows = auctions[exposures]
+    which, conversion = conversions.each(rows, paths.time[rows] + window)
+    depth = np.searchsorted(auctions, conversions.rows[conversion]) - exposures[which]
+    deepest = np.zeros_like(exposures)
+    np.maximum.at(deepest, which, depth)
+    _, passed = expand(exposures, exposures + deepest)
+    return {
+        "exposed_depth": depth.astype(np.int32),
+        "exposed_first": (np.cumsum(deepest) - deepest)[which],
+        "exposed_score": paths.amount[auctions[passed]].astype(np.float32),
+    }
 
 
 def _control_conversions(

@@ -10,16 +10,20 @@ from brandlift_tasks.attribution.auctions import Histories
 
 MIN_CONTROLS = 10
 LEVELS = ("exact path", "event counts", "earlier near impressions", "pooled")
-_NO_SCORE = 31
+BANDS = 32
+_NO_SCORE = BANDS - 1
 _TIME_BANDS = 10
+_TOP_HALVINGS = 6
+_CONTROLS_TO_HALVE = 200
 
 
 @dataclass(frozen=True)
 class Strata:
-    """`of` and `score_band` have a row an auction; the rest a row a stratum."""
+    """`of` and the bands have a row an auction; the other arrays a row a stratum."""
 
     of: np.ndarray
     score_band: np.ndarray
+    exposed_band: np.ndarray  # of the auctions in `Histories.exposed_score`
     level: np.ndarray  # indexes LEVELS
     example: np.ndarray  # one of its auctions
     won: np.ndarray
@@ -39,8 +43,8 @@ def stratify(auctions: Histories) -> Strata:
 
     That happens when the win rate drifts, as under budget pacing, and windows are still open.
     """
-    band = _score_bands(auctions)
-    strata = _back_off(auctions, band, by_time=False)
+    band, exposed_band = _score_bands(auctions)
+    strata = _back_off(auctions, band, exposed_band, by_time=False)
     days = auctions.open_days
     if days.min() == days.max():
         return strata
@@ -54,11 +58,13 @@ def stratify(auctions: Histories) -> Strata:
     noise = days.std(dtype=np.float32) * np.sqrt(np.sum(won + won**2 / lost))
     # Far beyond chance, and enough to matter.
     if gap > max(4 * noise, 0.01 * won_days.sum()):
-        return _back_off(auctions, band, by_time=True)
+        return _back_off(auctions, band, exposed_band, by_time=True)
     return strata
 
 
-def _back_off(auctions: Histories, band: np.ndarray, *, by_time: bool) -> Strata:
+def _back_off(
+    auctions: Histories, band: np.ndarray, exposed_band: np.ndarray, *, by_time: bool
+) -> Strata:
     """Strata with under MIN_CONTROLS controls merge with each other, a level at a time.
 
     They never borrow from well-filled strata, whose shorter paths belong to less active users.
@@ -102,6 +108,7 @@ def _back_off(auctions: Histories, band: np.ndarray, *, by_time: bool) -> Strata
     return Strata(
         of=stratum.astype(np.int32)[cell],
         score_band=band,
+        exposed_band=exposed_band,
         level=level[leaders],
         example=example[leaders],
         won=np.bincount(stratum, won),
@@ -125,20 +132,34 @@ def _join_longest_paths(
     stratum[needy[host >= 0]] = hosts[host[host >= 0]]
 
 
-def _score_bands(auctions: Histories) -> np.ndarray:
-    """The decile of each auction's own score, from 0."""
-    score = auctions.score
+def _score_bands(auctions: Histories) -> list[np.ndarray]:
+    """The band, from 0, of each `score`, and of each `exposed_score` on the same scale."""
+    score = np.concatenate([auctions.score, auctions.exposed_score])
     band = np.zeros(len(score), dtype=np.uint8)
     if uses_scores(auctions):
-        known = np.sort(score[np.isfinite(score)])
-        edges, repeats = np.unique(known[len(known) * np.arange(1, 10) // 10], return_counts=True)
-        for edge, count in zip(edges, repeats, strict=True):
+        for edge, count in zip(*np.unique(_band_edges(auctions), return_counts=True), strict=True):
             band += score >= edge
-            # A score that fills several deciles is kept apart from the higher ones too.
-            band += (score > edge) * np.uint8(count - 1)
+            if count > 1:
+                # A score that fills several bands is kept apart from the higher ones too.
+                band += (score > edge) * np.uint8(count - 1)
         band[np.isnan(score)] = _NO_SCORE
-    return band
+    return np.split(band, [len(auctions.score)])
+
+
+def _band_edges(auctions: Histories) -> np.ndarray:
+    """Deciles, with the top one halved again and again while controls last.
+
+    It is the widest and holds the most wins, so that left whole it biases a large study.
+    """
+    known = np.sort(auctions.score[np.isfinite(auctions.score)])
+    deciles = known[len(known) * np.arange(1, 10) // 10]
+    halves = known[(len(known) * (1 - 0.1 / 2 ** np.arange(1, _TOP_HALVINGS + 1))).astype(int)]
+    controls = auctions.score[(auctions.score >= halves[0]) & ~auctions.won & ~auctions.late]
+    needed = _CONTROLS_TO_HALVE * (int(auctions.match.max()) + 1)
+    return np.append(deciles, halves[(controls >= halves[:, None]).sum(axis=1) >= needed])
 
 
 def decile_label(band: int) -> str:
-    return "no score" if band == _NO_SCORE else f"score decile {band + 1}"
+    if band == _NO_SCORE:
+        return "no score"
+    return f"score decile {band + 1}" if band < 10 else f"score decile 10, part {band - 8}"

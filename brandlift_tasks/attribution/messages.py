@@ -70,6 +70,11 @@ def notes_for(log: Log, tally: Tally, channels: list[Channel], unattributed: flo
             f"Last touch credits {tally.conversions - unattributed:,.0f} conversions; the other"
             f" {unattributed:,.0f} are unattributed, with no impression in the window before them."
         )
+    if "udda" in log.spec.methods and channels and not log.spec.censored_users:
+        notes.append(
+            "udda is for comparison only: without censored_users, its controls lack the users who"
+            " did nothing, so it can be far too low."
+        )
     answered = {
         channel.name: finding.details
         for channel in channels

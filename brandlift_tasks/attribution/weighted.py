@@ -67,7 +67,7 @@ def udda_ni_weighted(auctions: Histories, weights: np.ndarray) -> WeightedFit:
         return control_outcomes @ weight
 
     without_ads = replicate(expected_without_ads, weights, max(count, len(first)))
-    overlap = measure_overlap(auctions)
+    overlap = measure_overlap(auctions, strata)
     exposed_users = max(strata.won[~late].sum(), 1)
     matched_users = strata.won[matched].sum()
     squared_odds = np.sum(strata.won[matched] ** 2 / strata.lost[matched])

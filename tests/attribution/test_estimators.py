@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from brandlift_tasks.attribution import attribute, backoff, log, verdict
+from brandlift_tasks.attribution import attribute, backoff, log, overlap, verdict
 from brandlift_tasks.attribution.arrays import stable_order
 from tests.attribution import reference
 from tests.attribution.reference import Study, at, frame_of, random_paths, row
@@ -102,6 +102,29 @@ def test_users_exposed_in_the_lookback_are_compared_with_each_other():
     assert result.channels.exposed_in_lookback[0] == 20
     forgetful = run(paths, {"start": 1}, lookback="0h")
     assert forgetful.channels.exposed_in_lookback[0] == 0
+
+
+def test_the_top_score_decile_is_split_when_controls_allow():
+    # No effect. The best 5% of auctions are mostly won, and their users convert anyway.
+    paths = ["A", "AC", "N", "NC"] * 4500 + ["A"] * 300 + ["N"] * 700 + ["AC"] * 700 + ["NC"] * 300
+    scores = np.repeat([1.0, 2.0, 3.0], [18_000, 1000, 1000])
+    events = frame_of(paths)
+    events["score"] = scores[events.user_id.str[1:].astype(int)]
+    result = attribute(events, methods=["udda_ni_weighted"])
+    assert row(result).incremental == pytest.approx(0, abs=1e-6)
+
+
+def test_conversions_after_auctions_that_are_hard_to_lose_widen_the_interval(monkeypatch):
+    # Every conversion follows one auction, but no control converts at the score that mostly wins.
+    low = ["A"] * 180 + ["AC"] * 20 + ["N"] * 360 + ["NC"] * 40 + ["NA"] * 20
+    events = frame_of(low + ["A"] * 180 + ["AC"] * 20 + ["N"] * 10)
+    events["score"] = np.where(events.user_id.str[1:].astype(int) < len(low), 1.0, 2.0)
+    monkeypatch.setattr(log, "BLOCK_EVENTS", 100)
+    widened = row(attribute(events))
+    monkeypatch.setattr(overlap, "_NEGLIGIBLE_LATER_WINS", 1)
+    resampled = row(attribute(events))
+    without_ads = 40 - widened.incremental
+    assert widened.se == pytest.approx(np.hypot(resampled.se, 20 / 40 * without_ads))
 
 
 def test_standard_errors_match_the_two_sample_formula():

@@ -107,6 +107,11 @@ def test_values_that_overflow_are_reported(events, scale, replicates):
     assert result.table.incremental.equals(clean.table.incremental)
 
 
+def test_udda_without_censored_users_carries_a_caution(events):
+    assert "far too low" in " ".join(attribute(events).notes)
+    assert "far too low" not in " ".join(attribute(events, censored_users=900).notes)
+
+
 def test_a_log_with_no_values_is_coherent(events):
     result = attribute(events.drop(columns="value"))
     assert (result.diagnostics["incoherent_rows"], result.warnings) == (0, [])
