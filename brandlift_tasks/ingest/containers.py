@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date, time
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from brandlift_tasks.ingest.cells import tidy
 from brandlift_tasks.ingest.delimited import open_delimited
 from brandlift_tasks.ingest.grid import BadRow, Batch, Column, Grid, check_width, from_rows
 from brandlift_tasks.ingest.header import SAMPLE_ROWS, find_header, positions
+from brandlift_tasks.ingest.settings import name_key
 from brandlift_tasks.ingest.streams import HEAD_BYTES, damaged, encoding_of, open_bytes, text_blocks
 
 _REFUSED = {
@@ -229,4 +231,26 @@ def _open_json_lines(
             yield Batch(cells, first + np.flatnonzero(is_object), broken)
             first += len(lines)
 
-    return Grid(name, [Column(tidy(key)) for key in keys], read)
+    return _with_spellings_joined(Grid(name, [Column(tidy(key)) for key in keys], read))
+
+
+def _with_spellings_joined(grid: Grid) -> Grid:
+    """`userId` on some lines and `user_id` on others are one column, unless a line has both."""
+    by_name: dict[str, list[int]] = {}
+    for at, column in enumerate(grid.columns):
+        by_name.setdefault(name_key(column.header), []).append(at)
+
+    def overlap(group: list[int]) -> bool:
+        filled = (sum(arrays.present(batch.cells[at]) for at in group) for batch in grid.read())
+        return any(np.any(count > 1) for count in filled)
+
+    groups = []
+    for group in by_name.values():
+        groups += [[at] for at in group] if len(group) == 1 or overlap(group) else [group]
+
+    def read() -> Iterator[Batch]:
+        for batch in grid.read():
+            cells = [reduce(pc.coalesce, (batch.cells[at] for at in group)) for group in groups]
+            yield Batch(cells, batch.lines, batch.broken)
+
+    return Grid(grid.name, [grid.columns[group[0]] for group in groups], read)

@@ -29,7 +29,8 @@ _KINDS: dict[str, tuple[Callable[[str], str], str | None]] = {
     "user_id": (cells.user_id, cells.ODD_USER_ID),
     "campaign_id": (cells.identifier, cells.ODD_ID),
     "advertiser_id": (cells.identifier, cells.ODD_ID),
-    "event_id": (cells.identifier, cells.ODD_ID),
+    # Rows that share a stand-in such as NA or 0 are not one event.
+    "event_id": (cells.user_id, cells.ODD_USER_ID),
     "question_id": (cells.label, None),
     "channel": (cells.label, None),
     "arm": (cells.arm, None),
@@ -99,7 +100,7 @@ class Layout:
         headers = _headers(self.settings, name)
         is_default = given in (name, self._preset.get("columns", {}).get(name))
         for header in [*headers, name] if is_default else headers:
-            # Lines of JSON may spell one key in several ways.
+            # Two headers that read alike are both taken, and must then agree.
             if found := positions(grid.columns, header, exact_first=name in self.settings.columns):
                 return found
         if is_default and name not in REQUIRED[self.settings.table]:

@@ -38,7 +38,9 @@ class Answers:
 
     def _renamed(self, cell: str) -> str:
         number = self.settings.decimal and numbers.readings(cell).get(self.settings.decimal)
-        return self.renames.get(cells.folded(cell), number or cells.label(cell))
+        # NA is how R writes an empty cell, whereas "N/A" and "None" can be answers.
+        label = "" if cell.strip() == "NA" else cells.label(cell)
+        return self.renames.get(cells.folded(cell), number or label)
 
     def _answer(self, cell: str) -> str:
         chosen = filter(None, map(self._renamed, self._split(cells.tidy(cell))))

@@ -102,6 +102,12 @@ def test_an_unreadable_row_is_named(read, last, cause):
         read("arm,n\n" + "".join(f"x,{i}\n" for i in range(10)) + last, columns=["arm", "n"])
 
 
+def test_json_keys_spelled_two_ways_are_one_column_unless_a_line_has_both(read):
+    log = '{"id": 1, "_id": 5, "top_answer": 1}\n{"id": 2, "topAnswer": 0}\n'
+    frame = read(log, columns=["id", "top_answer"])
+    assert frame.to_dict("list") == {"id": [1, 2], "top_answer": [1, 0]}
+
+
 def test_codes_that_are_not_all_numbers_are_text(read):
     assert read("n\n" + "1\n2\n3+\n" * 9, columns=["n"])["n"].tolist()[:3] == ["1", "2", "3+"]
 

@@ -93,6 +93,12 @@ def test_an_event_id_alone_decides_the_hash(land):
     assert first == second != third
 
 
+@pytest.mark.parametrize("none", ["NA", "None", "0", "-"])
+def test_a_stand_in_for_an_event_id_does_not_merge_rows(land, none):
+    log = f"time,user_id,event,event_id\n2026-03-01,a,x,{none}\n2026-03-01,b,x,{none}\n"
+    assert len(set(land(log).columns["row_hash"])) == 2
+
+
 def test_one_response_id_covers_several_questions(land):
     log = "time,user_id,campaign_id,question_id,answer,event_id\n"
     log += "2026-03-01,u,c,q1,Yes,r\n2026-03-01,u,c,q2,,r\n"

@@ -149,7 +149,7 @@ def test_answers_are_numbers_once_the_decimal_mark_is_given(land):
 
 def test_a_column_a_choice(land):
     log = "time,user_id,campaign_id,a,b,aware\n"
-    for i, cells in enumerate(["1,1,Yes", ",x,", ",,No", "0,0,", ",,"]):
+    for i, cells in enumerate(["1,1,Yes", ",x,", ",,No", "0,0,", ",,", "NA,NA,NA"]):
         log += f"2026-03-0{i + 1},u{i},c,{cells}\n"
     questions = {"recall": {"Acme": "a", "Bolt": "b"}, "aware": "aware"}
     found = land(log, table="responses", questions=questions)
