@@ -1,23 +1,18 @@
 """Attribution beside one DuckDB window query for the paper's estimator.
 
-python benchmarks/attribution_speed.py [EVENTS]
-
-Both sides start from the same unsorted Parquet file, with the same DuckDB threads. `ratio` is
-the peer's time over ours.
+Both sides start from the same unsorted Parquet file, with the same DuckDB threads.
 """
 
 import math
-import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.table import Row, best_of
 from brandlift_tasks.attribution import attribute
 from brandlift_tasks.simulate.paths import ChannelModel, simulate_paths
 
@@ -41,67 +36,51 @@ SELECT sum(credit) FROM (
     GROUP BY upstream
 )
 """
-EVENTS_A_USER = 3.25
+WINDOW_QUERY = "DuckDB window query"
 
 
-def write_log(file: Path, events: int) -> None:
-    users, channels = math.ceil(events / EVENTS_A_USER), {"display": ChannelModel(auctions=3)}
-    chunks = (
-        simulate_paths(
-            users=min(500_000, users - at), seed=at, first_user=at, channels=channels, scores=False
-        ).events
-        for at in range(0, users, 500_000)
-    )
-    first = pa.Table.from_pandas(next(chunks))
-    with pq.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first, row_group_size=122_880)
-        for chunk in chunks:
-            writer.write_table(pa.Table.from_pandas(chunk), row_group_size=122_880)
+def write_log(file: Path, events: int, channels: int = 1, auctions: float = 3) -> None:
+    models = {f"channel {number}": ChannelModel(auctions=auctions) for number in range(channels)}
+
+    def paths(users: int, first: int = 0) -> pa.Table:
+        log = simulate_paths(
+            users=users, seed=first, first_user=first, channels=models, scores=False
+        )
+        return pa.Table.from_pandas(log.events)
+
+    sample = paths(10_000)
+    users = math.ceil(events * 10_000 / len(sample) / 10)
+    with pq.ParquetWriter(file, sample.schema) as writer:
+        for part in range(10):
+            writer.write_table(paths(users, part * users), row_group_size=122_880)
 
 
-def best_of_two(work: Callable[[], float]) -> tuple[float, float]:
-    seconds = []
-    for _ in range(2):
-        started = time.perf_counter()
-        estimate = work()
-        seconds.append(time.perf_counter() - started)
-    return min(seconds), estimate
+def query(file: Path) -> float:
+    with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
+        return connection.execute(PEER, {"file": str(file)}).fetchall()[0][0]
 
 
-def measure(events: int = 10_000_000) -> list[dict]:
+def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "events.parquet"
-        write_log(file, events)
 
-        def peer() -> float:
-            with duckdb.connect() as connection:
-                connection.execute("SET enable_progress_bar = false")
-                return connection.execute(PEER, {"file": str(file)}).fetchall()[0][0]
+        def point_estimate() -> float:
+            return attribute(file, methods=["udda_ni"], replicates=0).table["incremental"].item()
 
-        def ours(**settings) -> float:
-            return attribute(file, **settings).table.set_index("method").incremental["udda_ni"]
+        def everything(repeats: int = 1) -> float:
+            return best_of(repeats, lambda: attribute(file))
 
-        peer_s, expected = best_of_two(peer)
-        rows = []
-        for work, settings, target in (
-            ("udda_ni point estimate", {"methods": ["udda_ni"], "replicates": 0}, 2.0),
-            ("all methods, 100 replicates", {}, 0.5),
-        ):
-            ours_s, estimate = best_of_two(lambda settings=settings: ours(**settings))
-            if not math.isclose(estimate, expected, rel_tol=1e-6):
-                raise AssertionError(f"udda_ni is {estimate}, but the query gives {expected}")
-            rows.append(
-                {
-                    "work": f"{work}, {events / 1e6:g}M events",
-                    "ours_s": ours_s,
-                    "peer": "DuckDB window query",
-                    "peer_s": peer_s,
-                    "ratio": peer_s / ours_s,
-                    "target": target,
-                }
-            )
-    return rows
-
-
-if __name__ == "__main__":
-    print(pd.DataFrame(measure(*map(int, sys.argv[1:2]))).round(2).to_string(index=False))
+        write_log(file, 10_000_000)
+        assert math.isclose(point_estimate(), query(file), rel_tol=1e-6)
+        peer = (WINDOW_QUERY, best_of(2, lambda: query(file)))
+        work = "Attribution: 10M events"
+        yield Row(f"{work}, `udda_ni` alone", best_of(2, point_estimate), *peer, faster=2)
+        yield Row(f"{work}, all methods, 100 replicates", everything(2), *peer, within=2)
+        write_log(file, 10_000_000, auctions=100)
+        peer = (WINDOW_QUERY, best_of(1, lambda: query(file)))
+        yield Row(f"{work}, all methods, 100 auctions a user", everything(), *peer)
+        # The query knows nothing of channels, so a user would run it once for each.
+        write_log(file, 10_000_000, channels=10, auctions=1)
+        peer = (f"{WINDOW_QUERY} × 10", 10 * best_of(1, lambda: query(file)))
+        yield Row(f"{work}, all methods, 10 channels", everything(), *peer)

@@ -1,22 +1,17 @@
-"""Ingestion beside one DuckDB COPY with the same casts, row hash and sort.
+"""Ingestion beside one DuckDB COPY with the same casts, row hash and sort."""
 
-Run: python benchmarks/ingest_speed.py [ROWS [SMALL_FILES]]
-"""
-
-import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 
+from benchmarks.table import Row, best_of
 from brandlift_tasks import sql
 from brandlift_tasks.ingest import ParseSettings, parse_file
 from brandlift_tasks.ingest.landing import ROW_GROUP_ROWS
 
 SETTINGS = ParseSettings(table="impressions", timezone="UTC")
-SMALL_FILE_ROWS = 200
 
 
 def write_log(connection: duckdb.DuckDBPyConnection, path: Path, rows: int) -> None:
@@ -52,14 +47,7 @@ def copy_with_duckdb(connection: duckdb.DuckDBPyConnection, source: Path, target
     )
 
 
-def seconds(work: Callable[[], object], times: int) -> float:
-    start = time.perf_counter()
-    for _ in range(times):
-        work()
-    return time.perf_counter() - start
-
-
-def compare(work: str, rows: int, files: int, target: str) -> dict:
+def compare(work: str, rows: int, repeats: int, target: float | None) -> Row:
     with tempfile.TemporaryDirectory() as folder, sql.connect() as connection:
         source, out, rejects = (Path(folder, n) for n in ("log.csv.gz", "out.parquet", "bad.csv"))
         write_log(connection, source, rows)
@@ -68,30 +56,11 @@ def compare(work: str, rows: int, files: int, target: str) -> dict:
             summary = parse_file(source, SETTINGS, out, rejects, name="log", connection=connection)
             assert summary.rows == rows
 
-        ours_s = seconds(ours, files)
-        peer_s = seconds(lambda: copy_with_duckdb(connection, source, out), files)
-    return {
-        "work": work,
-        "ours_s": ours_s,
-        "peer": "DuckDB COPY",
-        "peer_s": peer_s,
-        "ratio": ours_s / peer_s,
-        "target": target,
-    }
+        seconds = best_of(repeats, ours)
+        peer = best_of(repeats, lambda: copy_with_duckdb(connection, source, out))
+    return Row(work, seconds, "DuckDB COPY", peer, within=target)
 
 
-def measure(rows: int = 10_000_000, small_files: int = 10_000) -> list[dict]:
-    """`ratio` is our time over the peer's, so smaller is better."""
-    small = f"Ingest {small_files:,} files of {SMALL_FILE_ROWS} rows"
-    return [
-        compare(f"Ingest {rows:,} rows of gzipped CSV", rows, 1, "at most 1.3× the peer's time"),
-        compare(small, SMALL_FILE_ROWS, small_files, "none"),
-    ]
-
-
-if __name__ == "__main__":
-    for row in measure(*map(int, sys.argv[1:])):
-        print(
-            "{work}: {ours_s:.2f} s; {peer}: {peer_s:.2f} s; "
-            "{ratio:.2f}× (target: {target})".format(**row)
-        )
+def measure() -> Iterator[Row]:
+    yield compare("Ingest: 10M rows of gzipped CSV", 10_000_000, 2, 1.3)
+    yield compare("Ingest: a file of 200 rows", 200, 100, None)

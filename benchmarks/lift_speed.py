@@ -1,15 +1,12 @@
 """Time `estimate_lift` beside the same three models on scikit-learn, glum and statsmodels.
 
-    python benchmarks/lift_speed.py [--scale 0.02]
-
 Everything runs on one thread, with 100 replicates. A peer builds its matrices once and starts each
 replicate from its full fit. Its time is that set-up plus 100 times its best replicate of three.
 """
 
-import argparse
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -18,6 +15,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
+from benchmarks.table import Row, best_of
 from brandlift_tasks.lift import estimate_lift
 from brandlift_tasks.simulate.campaign import COVARIATES, simulate_campaign
 from tests.lift.reference import ThreeModels, statsmodels_fit
@@ -81,15 +79,6 @@ def with_column(study: Study, name: str, levels: int | None) -> Study:
     return frame.assign(**{name: values}), settings | {"covariates": [*COVARIATES, name]}
 
 
-def best_of(repeats: int, work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def time_ours(study: Study, **changes) -> float:
     return best_of(3, lambda: estimate_lift(study[0], **study[1] | changes))
 
@@ -121,65 +110,41 @@ def time_peer(study: Study, peer: str, mutate_age: bool = False) -> float:
     return setup + REPLICATES * best_of(3, replicate)
 
 
-def row(work: str, ours: float, peer: str, peer_s: float, target: float | None) -> dict:
-    """`ratio` is how many times faster we are, and `target` the least that it should be."""
-    figures = {"ours_s": ours, "peer": peer, "peer_s": peer_s, "ratio": peer_s / ours}
-    return {"work": work, **figures, "target": target}
-
-
-def race(work: str, study: Study, target: float | None, slices: tuple = ()) -> list[dict]:
+def race(work: str, study: Study, target: float | None, slices: tuple = ()) -> list[Row]:
     """A row against the fastest peer, then one against scikit-learn."""
     ours = time_ours(study, slices=slices)
     times = {peer: time_peer(study, peer, bool(slices)) for peer in PEERS}
     fastest = min(times, key=times.__getitem__)
     return [
-        row(work, ours, fastest, times[fastest], target),
-        row(f"{work}, against scikit-learn", ours, SKLEARN, times[SKLEARN], 20),
+        Row(f"Lift: {work}", ours, fastest, times[fastest], faster=target),
+        Row(f"Lift: {work}", ours, SKLEARN, times[SKLEARN], faster=20),
     ]
 
 
-def slice_overhead(study: Study) -> list[dict]:
-    """Thirty levels may add half to the time: a ratio of 2/3 against the same model unsliced."""
+def slice_overhead(study: Study) -> Iterator[Row]:
     frame, with_market = with_column(study, "market", 30)
-    return [
-        row(
-            f"1M users, 30 {method} slice levels",
-            time_ours((frame, settings), slices=[f"market:{method}"]),
-            "brandlift without the slices",
-            time_ours((frame, settings)),
-            2 / 3,
-        )
-        for method, settings in (("subset", with_market), ("residual", study[1]))
-    ]
+    for method, settings in ("subset", with_market), ("residual", study[1]):
+        sliced = time_ours((frame, settings), slices=[f"market:{method}"])
+        whole = time_ours((frame, settings))
+        yield Row(f"Lift: 1M users, 30 {method} slices", sliced, "no slices", whole, within=1.5)
 
 
-def measure(scale: float = 1.0) -> list[dict]:
-    """`scale` shrinks the larger studies, to check that the benchmark runs."""
-
-    def study(users: int, solicited: int = 100_000, **options) -> Study:
-        return make_study(
-            max(int(users * scale), 20_000), max(int(solicited * scale), 8_000), **options
-        )
+def measure() -> Iterator[Row]:
+    def study(users: int = 1_000_000, solicited: int = 100_000, **options) -> Study:
+        return make_study(users, solicited, **options)
 
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        million = study(1_000_000)
-        rows = race("50,000 users, 15,000 solicited", study(50_000, 15_000), 20)[:1]
-        rows += race("1M users, 100,000 solicited", million, 40)
+        million = study()
+        yield race("50,000 users, 15,000 solicited", study(50_000, 15_000), 20)[0]
+        yield from race("1M users, 100,000 solicited", million, 40)
         for work, build, target, slices in [
             ("1M users, a continuous covariate", lambda: with_column(million, "x", None), 20, ()),
             ("10M users, 100,000 solicited", lambda: study(10_000_000), 150, ()),
             ("1M users, 200 columns", lambda: with_column(million, "market", 84), None, ()),
             ("1M users, 7 mutation slices", lambda: million, None, ("age:mutation",)),
-            ("1M users, clusters of 50", lambda: study(1_000_000, cluster_size=50), None, ()),
-            ("1M users, weights", lambda: study(1_000_000, weighted=True), None, ()),
+            ("1M users, clusters of 50", lambda: study(cluster_size=50), None, ()),
+            ("1M users, weights", lambda: study(weighted=True), None, ()),
         ]:
-            rows += race(work, build(), target, slices)[:1]
-        return rows + slice_overhead(million)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0)
-    table = pd.DataFrame(measure(parser.parse_args().scale))
-    print(table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
+            yield race(work, build(), target, slices)[0]
+        yield from slice_overhead(million)

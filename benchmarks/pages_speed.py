@@ -1,15 +1,11 @@
 """The pages, `results` and `status` on a store of many studies, each with a result a day.
 
-Run: python benchmarks/pages_speed.py [STUDIES [DAYS]]
-
 The store is written directly, in 8 shards a day. Each figure is the better of two calls in one
 process, so it leaves out imports.
 """
 
-import sys
 import tempfile
-import timeit
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -17,6 +13,7 @@ import numpy as np
 import pandas as pd
 from fastapi.testclient import TestClient
 
+from benchmarks.table import Row, best_of
 from brandlift_tasks import estimate_lift
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.report.web import create_app
@@ -88,24 +85,15 @@ def _ending(number: int, day: date) -> dict:
     return {"state": "published", "stage": "publish", "warnings": [warning] * (number % 10 == 0)}
 
 
-def measure(studies: int = 1_000, days: int = 30) -> list[dict]:
+def measure(studies: int = 1_000, days: int = 30) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         workspace = build_store(Path(folder), studies, days, one_study())
         pages = TestClient(create_app(lambda: Workspace(folder), guards=[]))
         jobs = {
-            "health page": lambda: pages.get("/").raise_for_status(),
-            "study page": lambda: pages.get("/studies/study-00000").raise_for_status(),
-            "results": lambda: read_results(workspace.store),
-            "status": lambda: status(workspace),
+            "Health page": lambda: pages.get("/").raise_for_status(),
+            "Study page": lambda: pages.get("/studies/study-00000").raise_for_status(),
+            "`results`": lambda: read_results(workspace.store),
+            "`status`": lambda: status(workspace),
         }
-        return [
-            {
-                "work": f"{name}, {studies:,} studies by {days} days",
-                "ours_s": min(timeit.repeat(job, number=1, repeat=2)),
-            }
-            for name, job in jobs.items()
-        ]
-
-
-if __name__ == "__main__":
-    print(pd.DataFrame(measure(*map(int, sys.argv[1:3]))).round(2).to_string(index=False))
+        for name, job in jobs.items():
+            yield Row(f"{name}: {studies:,} studies by {days} days", best_of(2, job))

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.table import Row, best_of, compared
+from benchmarks.table import Row, best_of
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.simulate.logs import Campaign, simulate_logs
 from brandlift_tasks.simulate.paths import simulate_paths
@@ -81,7 +81,7 @@ def huge_studies() -> Iterator[Row]:
                 measured.append(through_the_dag(root))
         (small, _), (large, peak) = measured
         work = f"50M {unit} through the DAG (peak {peak:.1f} GB)"
-        yield compared(work, large, "5M", small, "at most 12x, under 4 GB", slower=True)
+        yield Row(work, large, "5M", small, within=12)
 
 
 def on_a_scheduler(data: Path) -> float:
@@ -108,8 +108,8 @@ def many_studies() -> Iterator[Row]:
             assert run_stages(thousand, FINAL, slots=2, each=pool.map) == {}
         bare = time.perf_counter() - started
     work = "1,000 studies on a scheduler"
-    yield compared(work, many, "bare two-process pool", bare, "at most 1.5x", slower=True)
-    yield compared(work, many, "100 studies", few, "at most 10x", slower=True)
+    yield Row(work, many, "bare two-process pool", bare, within=1.5)
+    yield Row(work, many, "100 studies", few, within=10)
 
 
 def day_28() -> Iterator[Row]:
@@ -127,7 +127,7 @@ def day_28() -> Iterator[Row]:
         seconds = best_of(1, lambda: ingest(workspace, "lift", date(2026, 3, 28)))
         parsed = len(workspace.store.sizes("rows")) - len(before)
     work = f"Ingesting day 28 ({parsed} files parsed, {len(today)} new)"
-    yield compared(work, seconds, f"the {len(before)} before", first, "only that day's files")
+    yield Row(work, seconds, f"the {len(before)} files before", first)
 
 
 def small_files(count: int = 10_000) -> Iterator[Row]:
@@ -144,7 +144,7 @@ def small_files(count: int = 10_000) -> Iterator[Row]:
             started = time.perf_counter()
             assert run_stages(root, day) == {}
             seconds = time.perf_counter() - started
-            yield {"work": f"{work} of a study in {count:,} small files", "ours_s": seconds}
+            yield Row(f"{work} of a study in {count:,} small files", seconds)
         assert len(read_catalog(Workspace(root).store)) > count
 
 
@@ -163,4 +163,4 @@ def start_up() -> Iterator[Row]:
         }.items():
             peer = "import pandas, scipy.stats"
             seconds = timed(BRANDLIFT, *arguments)
-            yield compared(work, seconds, peer, imports, "at most 1.5x", slower=True)
+            yield Row(work, seconds, peer, imports, within=1.5)

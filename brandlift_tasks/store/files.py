@@ -114,7 +114,7 @@ class Store:
         return key
 
     def write_twice(self, key: str, content: bytes) -> None:
-        """For a record that no rerun could make again."""
+        """For a record whose loss would change what is read, with nothing to show for it."""
         self.write(f"spare/{key}", content)
         self.write(key, content)
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ from brandlift_tasks.store.files import (
     new_id,
     require_known_format,
 )
-from brandlift_tasks.store.parquet import read_parquet, write_parquet
+from brandlift_tasks.store.parquet import decode, encode, write_parquet
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ def commit(
         }
         for outcome in outcomes
     ]
-    write_parquet(store, f"outcomes/{name}.parquet", pa.Table.from_pylist(rows, _SCHEMA))
+    store.write_twice(f"outcomes/{name}.parquet", encode(pa.Table.from_pylist(rows, _SCHEMA)))
 
 
 def recorded_days(store: Store) -> list[date]:
@@ -109,7 +110,7 @@ def read_outcomes(
         for name in store.names(f"outcomes/{day}"):
             key = f"outcomes/{day}/{name}"
             try:
-                table = read_parquet(store, key, _INDEX.names)
+                table = store.load_either(key, partial(decode, columns=_INDEX.names))
             except DamagedError:
                 log.warning("The record %s is damaged and is left out. Run %s again.", key, day)
                 continue
@@ -134,7 +135,9 @@ def read_details(store: Store, outcomes: pd.DataFrame) -> list[Detail]:
     """The config, findings and notes behind each row from `read_outcomes`."""
     details = {}
     for record in outcomes["record"].unique():
-        studies, texts = read_parquet(store, record, ["study", "detail"]).columns
+        studies, texts = store.load_either(
+            record, partial(decode, columns=["study", "detail"])
+        ).columns
         details[record] = dict(zip(studies.to_pylist(), texts, strict=True))
     return [
         Detail.model_validate_json(details[record][study].as_py())

@@ -48,13 +48,11 @@ def test_a_rerun_recovers(root, original, folder, damage):
         (root / "landing/solicitations/acme.parquet").unlink()
     for file in (root / "store" / folder).rglob("*.*"):
         file.write_bytes(damage(file.read_bytes()))
-    try:
-        served = figures(root)
-    except DamagedError:
-        assert folder == "results"
+    if folder == "results":
+        with pytest.raises(DamagedError, match=f"Run {END} again"):
+            figures(root)
     else:
-        if len(served) or folder != "outcomes":
-            assert_same(served, figures(original))
+        assert_same(figures(root), figures(original))
     assert run_stages(root, END) == {}
     assert_same(figures(root), figures(original))
     assert read_results(Workspace(root).store, history=True)["current"].any()
