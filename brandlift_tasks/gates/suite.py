@@ -1,10 +1,12 @@
 """Run one suite over many studies' measurements at once."""
 
+import logging
 import math
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -88,14 +90,19 @@ def _breaches(
     return breaches
 
 
-def _validate(name: str, table: pd.DataFrame, thresholds: dict[str, float]) -> list[Any]:
+def great_expectations() -> Any:
+    """The library, which is slow to import, with its analytics and its chatter turned off."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
+    return import_module("great_expectations")
 
+
+def _validate(name: str, table: pd.DataFrame, thresholds: dict[str, float]) -> list[Any]:
+    gx = great_expectations()
     definition = read_suite(name)
     rule_count = len(definition["expectations"])
     context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = {"globally": False}  # type: ignore[assignment]
+    context.variables.progress_bars = {"globally": False}
     asset = context.data_sources.add_pandas("measurements").add_dataframe_asset(name)
     batch = asset.add_batch_definition_whole_dataframe(name).get_batch({"dataframe": table})
     results = batch.validate(

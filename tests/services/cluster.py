@@ -121,9 +121,9 @@ class Cluster:
 
     def start_postgres(self, data):
         settings = self.services["postgres"]["environment"]
-        initdb = Path(
-            shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-        )
+        # Debian keeps the server's programs off PATH.
+        debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+        initdb = Path(max(debian, default=shutil.which("initdb"))).resolve()
         owner = {"cwd": data} | ({"user": "postgres"} if os.geteuid() == 0 else {})
         (data / "password").write_text(settings["POSTGRES_PASSWORD"])
         if "user" in owner:
