@@ -15,7 +15,7 @@ MIN_EXPOSED = 10
 FEW_POSITIVES = 10
 # Going by the count alone would pass just those small slices whose controls ran high by chance.
 # The count that the pooled rate predicts does not select on the lift.
-FEW_EXPECTED = 15
+FEW_EXPECTED = 25
 
 
 class Evidence:

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import pdtr
+from scipy.special import ndtri, pdtr
 
 from brandlift_tasks.lift.cells import Cells
 from brandlift_tasks.lift.grouping import summing
 
 # One random index fetches a row of this many draws, from a table with this many rows.
 _TABLE_WIDTH, _TABLE_ROWS = 20, 2048
-_POISSON_QUANTILES = np.searchsorted(
-    pdtr(np.arange(12), 1), (np.arange(_TABLE_ROWS) + 0.5) / _TABLE_ROWS
-)
+_LEVELS = (np.arange(_TABLE_ROWS) + 0.5) / _TABLE_ROWS
+_POISSON, _NORMAL = np.searchsorted(pdtr(np.arange(12), 1), _LEVELS), 1 + ndtri(_LEVELS)
 # Replicates are drawn in batches that keep the training cells' weights to about this many entries.
 _BATCH_ENTRIES, _BATCH_REPLICATES = 50_000_000, 100
 # Holding a smaller stratum's total fixed would hide variance, so such strata are resampled as one.
@@ -25,16 +24,21 @@ class Replicates:
 
     With P ~ Poisson(1), a cluster's cells all have their weight multiplied by one P. A cell of
     independent users gets Σw + √(Σw²)·(P - 1), which has the mean and variance of a draw for each
-    user, is never negative, and for one user is that draw.
+    user, is never negative, and for one user is that draw. Many users' draws add up to little
+    skew, so where a normal P of the same mean and variance keeps the weight positive, P is that.
     """
 
     def __init__(self, cells: Cells, size: int, rng: np.random.Generator) -> None:
         self.size, self._cluster = size, cells.cluster
         units = len(cells.users) if cells.cluster is None else int(cells.cluster.max()) + 1
-        table = np.repeat(_POISSON_QUANTILES[:, None], _TABLE_WIDTH, axis=1)
-        self._table = rng.permuted(table.astype(np.float32), axis=0)
+        table = np.repeat(
+            np.array([_POISSON, _NORMAL], np.float32)[..., None], _TABLE_WIDTH, axis=2
+        )
+        self._table = rng.permuted(table, axis=1).reshape(-1, _TABLE_WIDTH)
         self._draws = rng.integers(_TABLE_ROWS, size=(units, size // _TABLE_WIDTH), dtype=np.uint16)
         spread = np.sqrt(cells.weight_squares) if cells.cluster is None else cells.weight
+        if cells.cluster is None:
+            self._draws[cells.weight + spread * (_NORMAL[0] - 1) > 0] += _TABLE_ROWS
         self._floor = (cells.weight - spread).astype(np.float32)[:, None]
         self._spread = spread.astype(np.float32)[:, None]
         self._irregular = np.append(0, np.cumsum((spread != 1) | (cells.weight != 1)))

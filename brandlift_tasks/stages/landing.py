@@ -8,6 +8,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from fsspec.implementations.local import LocalFileSystem
+
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.ingest.settings import is_data_file
 from brandlift_tasks.store.files import local_file, open_url
@@ -69,11 +71,12 @@ def list_source(workspace: Workspace, source: str) -> dict[str, LandedFile]:
 
 def _walk(fs: Any, root: str) -> Iterator[tuple[str, dict[str, Any]]]:
     # An unlistable folder must stop the run: taken as empty, it would publish without its rows.
+    strict = {"on_error": "raise"} if isinstance(fs, LocalFileSystem) else {}
     if fs.exists(root):
-        for location, info in fs.find(root, detail=True, on_error="raise").items():
+        for location, info in fs.find(root, detail=True, **strict).items():
             if info.get("islink") and fs.isdir(location):
                 yield from _walk(fs, location + "/")
-            else:
+            elif info["type"] != "directory":
                 yield location, info
 
 

@@ -12,7 +12,7 @@ USERS = 20_000
 SCENARIOS = {
     "no_effect": {"effect": 0},
     "survey_bias": {"survey_bias": 1.3, "effect": 0.4},
-    "rare_outcome": {"baseline": 0.02, "users": 30_000, "solicited_share": 0.5},
+    "rare_outcome": {"baseline": 0.02, "users": 55_000, "solicited_share": 0.5},
     "clusters": {"cluster_size": 40},
     "weights": {"weighted": True},
     "linear": {"family": "linear", "baseline": 5, "effect": 0.4},

@@ -95,7 +95,10 @@ class Cluster:
             shutil.copytree(self.workspace, home / "workspace")
             (home / "tmp").mkdir()
         settings = self.services[name]["environment"]
-        return {key: value for key, value in settings.items() if value is not None} | {
+        return {
+            # Another choice of BLAS kernel rounds float32 differently.
+            **{key: value for key, value in os.environ.items() if key.startswith("OPENBLAS")},
+            **{key: value for key, value in settings.items() if value is not None},
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(home),
             "HOSTNAME": name,
