@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.table import Row, best_of
+from benchmarks.table import Row, best_of, in_child
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.simulate.logs import Campaign, simulate_logs
 from brandlift_tasks.simulate.paths import simulate_paths
@@ -53,12 +53,6 @@ def land_events(root: Path, rows: int) -> None:
         land(root, {"events": paths(users, chunk)}, str(chunk), "parquet")
     settings = f'kind = "attribution"\nstart = {START}\nend = 2026-03-14\nwindow = "7d"'
     write_study(root, "huge", settings)
-
-
-def in_child(function: Callable, *arguments: object) -> None:
-    """A child inherits its parent's peak memory, so the parent must stay small."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pool.submit(function, *arguments).result()
 
 
 def through_the_dag(root: Path) -> tuple[float, float]:

@@ -2,13 +2,28 @@
 
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing import get_context
 
 HEADER = "| Work | brandlift | Beside | Its time | Ratio | Target |\n" + "| --- " * 6 + "|"
 
 
 def best_of(repeats: int, work: Callable[[], object]) -> float:
     return min(timeit.repeat(work, "gc.enable()", number=1, repeat=repeats))
+
+
+def in_child(function: Callable, *arguments: object) -> None:
+    """A child inherits its parent's peak memory, so the parent must stay small."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(function, *arguments).result()
+
+
+def print_rows(path: str) -> None:
+    module, function = path.split(".")
+    for row in getattr(import_module(f"benchmarks.{module}"), function)():
+        print(row, flush=True)
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def attribute(
         censored_users=censored_users,
         spend=_parse_spend(spend or []),
         methods=method or METHODS,
-        thresholds=(*DEFAULT_THRESHOLDS, nearness) if thresholds else (),
+        thresholds=(*DEFAULT_THRESHOLDS, nearness) if thresholds or report else (),
         replicates=replicates,
         confidence=confidence,
         seed=seed,

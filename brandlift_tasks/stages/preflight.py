@@ -37,7 +37,8 @@ def problems(workspace: Workspace) -> Iterator[str]:
 
     for entry in sorted((workspace.root / "landing").glob("[!.]*")):
         roots = [Path(workspace.locate(source.path)) for source in workspace.sources.values()]
-        if not any(entry.is_relative_to(root) or root.is_relative_to(entry) for root in roots):
+        is_read = any(entry.is_relative_to(root) or root.is_relative_to(entry) for root in roots)
+        if not is_read and (entry.is_file() or any(entry.glob("[!.]*"))):
             yield (
                 f"No source reads landing/{entry.name}. Move it into a table's folder, or add a "
                 f"source. {suggest(entry.name, workspace.sources)}"
