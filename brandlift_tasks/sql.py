@@ -27,6 +27,15 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def id_hash(column: str) -> str:
+    """SQL for a 64-bit hash of an id.
+
+    DuckDB's hash alone merges longer ids that differ only in every eighth byte, such as a date
+    followed by a counter, so it also gets them shifted by four.
+    """
+    return f"if(strlen({column}) > 8, hash({column}, 'user' || {column}), hash({column}))"
+
+
 def quote(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 

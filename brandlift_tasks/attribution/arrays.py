@@ -1,7 +1,12 @@
 """Operations on arrays that hold runs of related rows, such as one user's events."""
 
+import ctypes
+import platform
+
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+
+_LARGE_BYTES, _PIECE = 2**24, 2**18
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:
@@ -15,13 +20,13 @@ def run_starts(*keys: np.ndarray) -> np.ndarray:
 
 def first_of_run(starts: np.ndarray) -> np.ndarray:
     """For each row, the index at which its run starts."""
-    return np.append(0, np.flatnonzero(starts)).take(np.cumsum(starts))
+    return np.maximum.accumulate(np.arange(len(starts)) * starts)
 
 
 def sum_before(values: np.ndarray, first: np.ndarray) -> np.ndarray:
     """For each row, the sum of the earlier rows of its run. Unsigned sums wrap around."""
     before = np.cumsum(values) - values
-    return before - before[first]
+    return before - before.take(first)
 
 
 def expand(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,21 +54,48 @@ def moments(user: np.ndarray, time: np.ndarray) -> np.ndarray:
 
 def number_pairs(word: np.ndarray, code: np.ndarray) -> np.ndarray:
     """Number distinct pairs of a random word and a small code, in order of first appearance."""
-    key = code.astype(np.uint64)
-    key *= np.uint64(0xD6E8FEB86659FD93)
-    key += word
-    # Left alone, pandas sizes its table for all rows to be distinct.
-    return pd.factorize(key, size_hint=1024)[0].astype(np.int32)
+    key = word
+    if code.any():
+        key = np.multiply(code, 0xD6E8FEB86659FD93, dtype=np.uint64, casting="unsafe")
+        key += word
+    # Arrow numbers them in 32 bits, which halves the memory that pandas would take.
+    return pa.array(key).dictionary_encode().indices.to_numpy()
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:
     """`argsort(keys, kind="stable")` for unsigned 64-bit keys, several times faster.
 
-    NumPy sorts 16-bit keys by radix. Two such passes over the leading 32 bits leave so little out
-    of place that the last, exact sort is close to a scan.
+    NumPy's plain sort is vectorized, so each key is sorted with its row number packed below it.
+    If that pushes out a key's last bits, so little is out of place that an exact sort is a scan.
     """
-    leading = keys >> np.uint64(max(int(keys.max(initial=0)).bit_length() - 32, 0))
-    order = np.argsort(leading.astype(np.uint16), kind="stable")
-    high = (leading >> np.uint64(16)).astype(np.uint16)
-    order = order[np.argsort(high[order], kind="stable")]
-    return order[np.argsort(keys[order], kind="stable")]
+    row_bits = len(keys).bit_length()
+    dropped = max(int(keys.max(initial=0)).bit_length() + row_bits - 64, 0)
+    packed = keys >> dropped << row_bits
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    order = (packed & 2**row_bits - 1).view(np.int64)
+    return order.take(np.argsort(keys.take(order), kind="stable")) if dropped else order
+
+
+def sum_by_key(keys: np.ndarray, size: int, amounts: np.ndarray | None = None) -> np.ndarray:
+    """`bincount` in pieces, since it first copies its arguments into 64-bit numbers."""
+    totals = np.zeros(size, dtype=int if amounts is None else float)
+    for first in range(0, len(keys), step := max(_PIECE, size)):
+        piece = slice(first, first + step)
+        totals += np.bincount(keys[piece], None if amounts is None else amounts[piece], size)
+    return totals
+
+
+def joined(pieces: list[np.ndarray]) -> np.ndarray:
+    """Empties `pieces`, to free their memory."""
+    whole = np.concatenate(pieces)
+    pieces.clear()
+    if whole.nbytes > _LARGE_BYTES:
+        release_memory()
+    return whole
+
+
+def release_memory() -> None:
+    """glibc keeps freed blocks, which neither other threads nor large arrays can reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -9,6 +9,7 @@ import numpy as np
 from brandlift_tasks.attribution.arrays import (
     expand,
     first_of_run,
+    joined,
     moments,
     run_starts,
     scramble,
@@ -67,8 +68,9 @@ def by_channel(log: Log, paths: Paths, rows: np.ndarray) -> Iterator[tuple[int, 
     """Split rows by channel, keeping their order."""
     channel = log.channels(paths, rows)
     order = np.argsort(channel, kind="stable")
-    starts = np.flatnonzero(run_starts(channel[order]))
-    yield from zip(channel[order[starts]].tolist(), np.split(rows[order], starts[1:]), strict=False)
+    channel, rows = channel.take(order), rows.take(order)
+    starts = np.flatnonzero(run_starts(channel))
+    yield from zip(channel[starts].tolist(), np.split(rows, starts[1:]), strict=False)
 
 
 def find_auctions(
@@ -87,7 +89,7 @@ def find_auctions(
             lengths[channel].update({name: len(column) for name, column in columns.items()})
     for channel in sorted(pieces):
         parts = pieces.pop(channel)
-        yield channel, kind(**{name: np.concatenate(parts.pop(name)) for name in list(parts)})
+        yield channel, kind(**{name: joined(parts.pop(name)) for name in list(parts)})
 
 
 def _block_auctions(
@@ -105,27 +107,28 @@ def _block_auctions(
         event_counts = sum_before(words.take(paths.token), first_rows)
 
     for channel, every in by_channel(log, paths, np.flatnonzero(kind >= IMPRESSION)):
-        user, time, won = paths.user[every], paths.time[every], kind[every] == IMPRESSION
+        user, time = paths.user.take(every), paths.time.take(every)
+        won = kind.take(every) == IMPRESSION
         first = first_of_run(run_starts(user))
         started = time >= spec.start_us
         at_risk = np.flatnonzero(started & (sum_before(won & started, first) == 0))
         exposed = np.zeros(paths.user_count, dtype=bool)
-        exposed[user[won & started]] = True
-        rows = every[at_risk]
-        converts, outcomes = conversions.totals(rows, time[at_risk] + spec.window_us)
+        exposed[user.compress(won & started)] = True
+        rows, when = every.take(at_risk), time.take(at_risk)
+        converts, outcomes = conversions.totals(rows, when + spec.window_us)
         columns = {
-            "won": won[at_risk],
-            "late": time[at_risk] >= spec.end_us,
-            "never_exposed": ~exposed[user[at_risk]],
-            "bundle": paths.bundle[rows],
-            "match": paths.match[rows],
-            "upstream": upstream[rows],
+            "won": won.take(at_risk),
+            "late": when >= spec.end_us,
+            "never_exposed": ~exposed.take(user.take(at_risk)),
+            "bundle": paths.bundle.take(rows),
+            "match": paths.match.take(rows),
+            "upstream": upstream.take(rows),
             "converts": converts,
             "outcomes": outcomes,
         }
         if histories:
             earlier_wins = sum_before(won, first)[at_risk]
-            observed = np.minimum(log.last_time - time[at_risk], spec.window_us)
+            observed = np.minimum(log.last_time - when, spec.window_us)
             columns |= {
                 "row": block_rows[rows],
                 "score": paths.amount[rows].astype(np.float32),

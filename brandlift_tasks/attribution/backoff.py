@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from brandlift_tasks.attribution.arrays import number_pairs, run_starts, scramble
+from brandlift_tasks.attribution.arrays import number_pairs, run_starts, scramble, sum_by_key
 from brandlift_tasks.attribution.auctions import Histories
 
 MIN_CONTROLS = 10
@@ -51,7 +51,7 @@ def stratify(auctions: Histories) -> Strata:
     matched = (strata.lost > 0) & ~auctions.late[strata.example]
     won, lost = strata.won[matched], strata.lost[matched]
     won_days, lost_days = (
-        np.bincount(strata.of.compress(side), days.compress(side), len(matched))[matched]
+        sum_by_key(strata.of[side], len(matched), days[side])[matched]
         for side in (auctions.won, ~auctions.won)
     )
     gap = abs(won_days.sum() - won / lost @ lost_days)
@@ -82,8 +82,8 @@ def _back_off(
     cells = int(cell.max()) + 1
     example = np.zeros(cells, dtype=np.int32)
     np.maximum.at(example, cell, np.arange(len(cell), dtype=np.int32))
-    won = np.bincount(cell[auctions.won], minlength=cells)
-    lost = np.bincount(cell, minlength=cells) - won
+    won = sum_by_key(cell[auctions.won], cells)
+    lost = sum_by_key(cell, cells) - won
     fixed, losses = fixed[example], auctions.earlier_losses[example]
 
     stratum = np.arange(cells, dtype=np.int32)

@@ -25,11 +25,12 @@ class Census:
 
 def remove_bots(log: Log) -> Census:
     """Replaces the log's blocks one at a time, so that it is never held twice."""
-    events = [np.bincount(block.user) for block in log.blocks]
-    conversions = [
-        np.bincount(block.user[log.kinds(block) == CONVERSION], minlength=block.user_count)
-        for block in log.blocks
-    ]
+    events = log.map(lambda block: np.bincount(block.user))
+    conversions = log.map(
+        lambda block: np.bincount(
+            block.user.compress(log.kinds(block) == CONVERSION), minlength=block.user_count
+        )
+    )
     most_events = _limit(events, PLAUSIBLE_EVENTS)
     most_conversions = _limit(conversions, PLAUSIBLE_CONVERSIONS)
     total, bots = sum(map(len, log.blocks)), 0

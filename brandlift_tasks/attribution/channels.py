@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from brandlift_tasks.attribution.arrays import release_memory
 from brandlift_tasks.attribution.auctions import Auctions, Histories, find_auctions
 from brandlift_tasks.attribution.backoff import uses_scores
 from brandlift_tasks.attribution.last_touch import last_touch
@@ -64,6 +65,7 @@ def analyse_channels(log: Log, tally: Tally) -> list[Channel]:
             for code, estimate in estimator(log, weights).items():
                 if code in channels:
                     channels[code].methods[method] = Finding(estimate, verdict)
+            release_memory()
 
     def at_threshold(threshold: float, kind: type[Auctions]) -> None:
         for code, auctions in find_auctions(log, threshold, kind):

@@ -21,7 +21,7 @@ from brandlift_tasks.errors import InputError
 from brandlift_tasks.limits import MAX_LEVELS
 
 BLOCK_EVENTS = 2**17
-_BATCH_ROWS = 2**19
+_BATCH_ROWS = 2**18
 # Past this, threads mostly wait for the interpreter's lock.
 _MAX_THREADS = 4
 
@@ -49,7 +49,7 @@ class Log:
         return self.vocabulary.kind.take(paths.token)
 
     def channels(self, paths: Paths, rows: np.ndarray) -> np.ndarray:
-        return self.vocabulary.channel.take(paths.token[rows])
+        return self.vocabulary.channel.take(paths.token.take(rows))
 
     def within(self, paths: Paths, threshold: float) -> np.ndarray:
         """False for lost auctions that were not near at this threshold."""
@@ -104,7 +104,7 @@ def _register_tokens(connection: duckdb.DuckDBPyConnection) -> tuple[Vocabulary,
     levels = _distinct(connection, "event, channel", "The event and channel columns")
     spellings = list(zip(*levels.to_pydict().values(), strict=True))
     vocabulary, tokens = build_vocabulary(spellings)
-    levels = levels.append_column("token", pa.array(tokens, pa.uint16()))
+    levels = levels.append_column("token", _narrow(tokens))
     connection.register("tokens", levels.append_column("kind", [vocabulary.kind[tokens]]))
     return vocabulary, sum(rows for _, _, rows in spellings)
 
@@ -121,8 +121,12 @@ def _register_matches(connection: duckdb.DuckDBPyConnection, spec: AttributionSp
         for row in levels.to_pylist()
     ]
     labels, codes = np.unique(spelt, return_inverse=True)
-    connection.register("matches", levels.append_column("code", [codes.astype(np.uint16)]))
+    connection.register("matches", levels.append_column("code", _narrow(codes.tolist())))
     return labels.tolist()
+
+
+def _narrow(codes: list[int]) -> pa.Array:
+    return pa.array(codes, pa.uint8() if max(codes, default=0) < 256 else pa.uint16())
 
 
 def _rows_query(spec: AttributionSpec) -> str:
@@ -137,18 +141,16 @@ def _rows_query(spec: AttributionSpec) -> str:
         for threshold in spec.all_thresholds
     )
     margin = "NULL" if spec.nearness_margin is None else float(spec.nearness_margin)
-    # DuckDB's hash alone merges longer ids that differ only in every eighth byte, so it also gets
-    # them shifted by four.
     return f"""
         SELECT
-            if(strlen(user_id) <= 8, hash(user_id), hash(user_id, 'user' || user_id)) AS user_hash,
+            {sql.id_hash("user_id")} AS user_hash,
             time,
             token,
             coalesce(CASE kind WHEN {CONVERSION} THEN value ELSE score END, 'NaN') AS amount,
             CASE WHEN kind <> {NEAR} OR {slack} + {margin}::DOUBLE >= winning_score
                       OR isnan(winning_score) THEN 255
                  ELSE coalesce({reached}, 255) END::UTINYINT AS reach,
-            {"code" if spec.match_on else 0}::USMALLINT AS match
+            {"code" if spec.match_on else "0::UTINYINT"} AS match
         FROM events {join("tokens", ["event", "channel"])} {join("matches", match_columns(spec))}
         WHERE user_id <> '' AND time IS NOT NULL
     """

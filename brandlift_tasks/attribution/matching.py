@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from brandlift_tasks.attribution.arrays import sum_by_key
 from brandlift_tasks.attribution.resampling import Estimate, by_bundle, replicate
 
 
@@ -20,18 +21,16 @@ class Members:
 
     def where(self, keep: np.ndarray) -> Self:
         rows = np.flatnonzero(keep)
-        outcomes = self.outcomes[keep[self.converts]]
-        return type(self)(self.stratum[rows], self.bundle[rows], self.converts[rows], outcomes)
+        columns = (column.take(rows) for column in (self.stratum, self.bundle, self.converts))
+        return type(self)(*columns, self.outcomes.compress(keep.compress(self.converts), axis=0))
 
     def totals(self, kept: np.ndarray) -> list[csr_array]:
         """Users, conversions and value by bundle, in the strata that `kept` marks."""
-        members = self.where(kept[self.stratum])
-        stratum = (np.cumsum(kept, dtype=np.int32) - 1)[members.stratum]
-        strata, converts = int(kept.sum()), members.converts
-        return [by_bundle(stratum, members.bundle, strata)] + [
-            by_bundle(stratum[converts], members.bundle[converts], strata, outcome)
-            for outcome in members.outcomes.T
-        ]
+        rows = np.flatnonzero(self.converts)
+        converters = self.stratum.take(rows), self.bundle.take(rows), len(kept)
+        totals = [by_bundle(self.stratum, self.bundle, len(kept))]
+        totals += [by_bundle(*converters, outcome) for outcome in self.outcomes.T]
+        return [total[kept] for total in totals]
 
 
 def compare(
@@ -47,8 +46,8 @@ def compare(
     """
     strata = 1 + max(exposed.stratum.max(initial=0), controls.stratum.max(initial=0))
     silent = np.zeros(strata) if silent_controls is None else silent_controls[:strata]
-    exposed_count = np.bincount(exposed.stratum, minlength=strata)
-    control_count = np.bincount(controls.stratum, minlength=strata) + silent
+    exposed_count = sum_by_key(exposed.stratum, strata)
+    control_count = sum_by_key(controls.stratum, strata) + silent
     matched = (exposed_count > 0) & (control_count > 0)
     exposed_users, *exposed_outcomes = exposed.totals(matched)
     control_users, *control_outcomes = controls.totals(matched)

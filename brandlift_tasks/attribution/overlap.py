@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from brandlift_tasks.attribution.arrays import sum_by_key
 from brandlift_tasks.attribution.auctions import LONGEST_RUNS, Histories
 from brandlift_tasks.attribution.backoff import BANDS, Strata
 
@@ -36,12 +37,14 @@ def measure_overlap(auctions: Histories, strata: Strata) -> Overlap:
 
     # Two losses at a high score can be rarer than ten at a low one, so each auction counts
     # −log(the chance to lose at its score). Whole thousandths keep equal runs tied.
-    held = np.bincount(strata.score_band, minlength=BANDS)
-    losses = np.bincount(strata.score_band[lost], minlength=BANDS)
-    surprise = np.ceil(1000 * np.log((held + 1) / (losses + 1))).astype(np.int64)
+    held = sum_by_key(strata.score_band, BANDS)
+    losses = sum_by_key(strata.score_band[lost], BANDS)
+    surprise = np.ceil(1000 * np.log((held + 1) / (losses + 1))).astype(np.uint32)
 
     def rarity(bands: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        total = np.append(0, np.cumsum(surprise[bands]))
+        # The running total may wrap around, but one user's part of it never does.
+        total = surprise[np.insert(bands, 0, 0)]
+        np.cumsum(total, out=total)
         return total[stop] - total[first]
 
     first, depth = auctions.exposed_first, auctions.exposed_depth

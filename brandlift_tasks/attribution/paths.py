@@ -36,12 +36,11 @@ class Paths:
         """Sort rows into an order that does not depend on how they arrived."""
         time = columns["time"]
         order = stable_order((time - time.min(initial=2**62)).view(np.uint64))
-        # A block's users share their leading bits, which would waste the radix passes.
-        order = order[stable_order((user_hash - user_hash.min(initial=2**64 - 1))[order])]
-        user_hash = user_hash[order]
+        order = order.take(stable_order(user_hash.take(order)))
+        user_hash = user_hash.take(order)
         user = np.cumsum(run_starts(user_hash), dtype=np.int32) - 1
 
-        distinct = run_starts(user, time[order])
+        distinct = run_starts(user, time.take(order))
         tied = np.flatnonzero(~distinct | ~np.roll(distinct, -1))
         ties = order[tied]
         keys = [columns[name][ties] for name in ("match", "amount", "reach", "token")]
@@ -49,7 +48,7 @@ class Paths:
         return cls(
             user=user,
             bundle=(user_hash >> np.uint64(64 - BUNDLE_BITS)).astype(np.uint16),
-            **{name: column[order] for name, column in columns.items()},
+            **{name: column.take(order) for name, column in columns.items()},
         )
 
     def __len__(self) -> int:
@@ -64,7 +63,9 @@ class Paths:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        return type(self)(
+            **{field.name: getattr(self, field.name).take(rows) for field in fields(self)}
+        )
 
     def first_rows(self) -> np.ndarray:
         """For each event, the row of its user's first."""
@@ -102,7 +103,7 @@ class Conversions:
 
         They are the same user's conversions up to a time, from each row on or only `after` it.
         """
-        which, first, stop = self._spans(self._user[rows], rows + after, until)
+        which, first, stop = self._spans(self._user.take(rows), rows + after, until)
         converts = np.zeros(len(rows), dtype=bool)
         converts[which] = True
         # In a running total, one user's huge value would round away everyone else's.
@@ -120,7 +121,7 @@ class Conversions:
         self, user: np.ndarray, rows: np.ndarray, until: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         # Most users never convert, and need no search.
-        which = np.flatnonzero(self._last_row[user] >= rows)
+        which = np.flatnonzero(self._last_row.take(user) >= rows)
         first = np.searchsorted(self.rows, rows[which])
         stop = np.searchsorted(self._moments, moments(user[which], until[which]), side="right")
         found = stop > first

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
+from brandlift_tasks.attribution.arrays import sum_by_key
 from brandlift_tasks.attribution.paths import BUNDLE_BITS
 
 BUNDLES = 2**BUNDLE_BITS
@@ -55,6 +56,15 @@ def by_bundle(
     stratum: np.ndarray, bundle: np.ndarray, strata: int, amount: np.ndarray | None = None
 ) -> csr_array:
     """Counts or sums by stratum (row) and bundle; times the weights, each replicate's totals."""
+    if len(stratum) > max(_CELLS_AT_ONCE, strata):
+        first, second = (
+            by_bundle(stratum[half], bundle[half], strata, None if amount is None else amount[half])
+            for half in (slice(len(stratum) // 2), slice(len(stratum) // 2, None))
+        )
+        return first + second
+    if strata * BUNDLES < len(stratum):
+        totals = sum_by_key(stratum * BUNDLES + bundle, strata * BUNDLES, amount)
+        return csr_array(totals.reshape(strata, BUNDLES), dtype=float)
     amount = np.ones(len(stratum), dtype=np.float32) if amount is None else amount
     return csr_array((amount, (stratum, bundle)), shape=(strata, BUNDLES))
 

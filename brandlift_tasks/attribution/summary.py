@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from brandlift_tasks.attribution.arrays import run_starts
 from brandlift_tasks.attribution.bots import remove_bots
 from brandlift_tasks.attribution.log import Log, read_log
 from brandlift_tasks.attribution.paths import Paths
@@ -83,7 +84,8 @@ def _count(log: Log, paths: Paths, last_time: int) -> tuple[np.ndarray | int, ..
     def first_rows(rows: np.ndarray) -> np.ndarray:
         """Each user's first among the rows, or one past the end."""
         first = np.full(paths.user_count, len(paths))
-        np.minimum.at(first, paths.user[rows], rows)
+        rows = rows.compress(run_starts(paths.user.take(rows)))
+        first[paths.user.take(rows)] = rows
         return first
 
     auctions = np.flatnonzero(kind >= IMPRESSION)
@@ -91,8 +93,8 @@ def _count(log: Log, paths: Paths, last_time: int) -> tuple[np.ndarray | int, ..
 
     def by_state(rows: np.ndarray) -> np.ndarray:
         """Counts from `start` on: before any auction, after only losses, and once exposed."""
-        rows = rows.compress(paths.time[rows] >= start)
-        user = paths.user[rows]
+        rows = rows.compress(paths.time.take(rows) >= start)
+        user = paths.user.take(rows)
         reached = [
             np.count_nonzero(rows >= first.take(user)) for first in (first_auction, first_win)
         ]
@@ -100,7 +102,7 @@ def _count(log: Log, paths: Paths, last_time: int) -> tuple[np.ndarray | int, ..
 
     time = np.append(paths.time, last_time)
     since_auction, since_win = (
-        np.sum(max(last_time, start) - np.maximum(time[first], start), dtype=float)
+        np.sum(max(last_time, start) - np.maximum(time.take(first), start), dtype=float)
         for first in (first_auction, first_win)
     )
     conversions = np.flatnonzero(kind == CONVERSION)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from brandlift_tasks.attribution.arrays import run_starts, sum_before
+from brandlift_tasks.attribution.arrays import joined, run_starts, sum_before
 from brandlift_tasks.attribution.auctions import by_channel
 from brandlift_tasks.attribution.log import Log
 from brandlift_tasks.attribution.matching import Members, compare
@@ -100,6 +100,6 @@ def _on_exposed_paths(
 
 def _joined(parts: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     """Empties `parts`, to free their memory."""
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    columns = [list(column) for column in zip(*parts, strict=True)]
     parts.clear()
-    return columns
+    return [joined(column) for column in columns]

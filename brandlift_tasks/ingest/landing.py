@@ -146,7 +146,8 @@ def _row_hash(layout: Layout) -> str:
     terms, salts = [], []
     for name in layout.fields:
         salts.append(int.from_bytes(blake2b(name_key(name).encode(), digest_size=8).digest()))
-        terms.append(f"hash(xor(hash({sql.quote(name)}), {salts[-1]}::UBIGINT))")
+        cell = sql.id_hash(name) if name == "user_id" else f"hash({sql.quote(name)})"
+        terms.append(f"hash(xor({cell}, {salts[-1]}::UBIGINT))")
     # What the columns would add up to if all were null, which cancels those that are.
     nulls = f"list_transform({salts}::UBIGINT[], lambda salt: hash(xor(hash(NULL), salt)))"
     terms.append(f"list_reduce({nulls}, lambda a, b: xor(a, b))")
@@ -157,7 +158,7 @@ def _row_hash(layout: Layout) -> str:
         return terms[0]
     # A survey's one id covers all of its questions.
     is_survey = layout.settings.table in ("solicitations", "responses")
-    identity = "event_id, question_id" if is_survey else "event_id"
+    identity = ", ".join(map(sql.id_hash, ["event_id", "question_id"][: 1 + is_survey]))
     return f"if(event_id IS NULL, {terms[0]}, hash({identity}))"
 
 

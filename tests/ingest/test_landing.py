@@ -93,6 +93,21 @@ def test_an_event_id_alone_decides_the_hash(land):
     assert first == second != third
 
 
+@pytest.mark.parametrize("header", ["time,user_id,event,event_id", "time,event,x,user_id"])
+def test_ids_made_of_a_date_and_a_counter_never_share_a_hash(land, header):
+    ids = [f"202603{day:02}{number:08}" for day in range(1, 29) for number in range(100)]
+    log = "\n".join([header, *(f"2026-03-01,a,b,{value}" for value in ids)]) + "\n"
+    assert len(set(land(log).columns["row_hash"])) == len(ids)
+
+
+def test_hashes_are_those_that_stores_already_hold(land):
+    """If this fails, a row stored earlier and delivered again would count twice."""
+    log = (
+        "time,user_id,event,value,event_id\n2026-03-01,a-long-user-id,x,1.5,\n2026-03-02,a,x,,e1\n"
+    )
+    assert land(log).columns["row_hash"] == [18104650465687222162, 9865548820753709907]
+
+
 @pytest.mark.parametrize("none", ["NA", "None", "0", "-"])
 def test_a_stand_in_for_an_event_id_does_not_merge_rows(land, none):
     log = f"time,user_id,event,event_id\n2026-03-01,a,x,{none}\n2026-03-01,b,x,{none}\n"
