@@ -21,8 +21,10 @@ class Members:
 
     def where(self, keep: np.ndarray) -> Self:
         rows = np.flatnonzero(keep)
-        columns = (column.take(rows) for column in (self.stratum, self.bundle, self.converts))
-        return type(self)(*columns, self.outcomes.compress(keep.compress(self.converts), axis=0))
+        outcomes = self.outcomes.compress(keep.compress(self.converts), axis=0)
+        return type(self)(
+            self.stratum.take(rows), self.bundle.take(rows), self.converts.take(rows), outcomes
+        )
 
     def totals(self, kept: np.ndarray) -> list[csr_array]:
         """Users, conversions and value by bundle, in the strata that `kept` marks."""

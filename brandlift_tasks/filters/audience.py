@@ -10,13 +10,14 @@ from brandlift_tasks.sql import literal, quote
 
 def build_people(
     connection: duckdb.DuckDBPyConnection,
+    users: str,
     columns: Mapping[str, str],
     in_impressions: set[str],
     in_users: Mapping[str, Sequence[str]],
     min_cookie_age: timedelta | None,
     cutoff: datetime,
 ) -> None:
-    """Create the table `people` from the views `shown` and `users`.
+    """Create the table `people` from `shown`, and the table or query `users`.
 
     `columns` gives each covariate's alias, and `in_users` the covariates of each source of
     users. `step` is "counted" for the audience, or else the filter that removed the user.
@@ -32,7 +33,7 @@ def build_people(
             f"{cell} AS {columns[name]}" for name, cell in zip(names, cells, strict=True)
         )
         snapshots.append(f""", snapshot{number} AS (
-            SELECT user_id, {picked} FROM users JOIN totals USING (user_id)
+            SELECT user_id, {picked} FROM {users} JOIN totals USING (user_id)
             WHERE _source = {literal(source)} AND coalesce(time <= first_time, true)
             QUALIFY row_number() OVER (
                 PARTITION BY user_id ORDER BY time DESC NULLS LAST, {", ".join(cells)}
@@ -48,7 +49,7 @@ def build_people(
     short_lived = "false"
     if min_cookie_age is not None:
         joins.append(f"""LEFT JOIN (
-            SELECT user_id, min(first_seen) AS first_seen FROM users
+            SELECT user_id, min(first_seen) AS first_seen FROM {users}
             WHERE coalesce(time < TIMESTAMP '{cutoff}', true) GROUP BY 1) USING (user_id)""")
         short_lived = f"first_time - first_seen < {interval(min_cookie_age)}"
 

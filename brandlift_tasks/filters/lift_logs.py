@@ -1,6 +1,6 @@
 """A lift study's logs, filtered down to one row a user and question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -19,6 +19,8 @@ from brandlift_tasks.store.files import Store
 from brandlift_tasks.store.inventory import Share, tables_for
 
 COUNT_COLUMN = "users_in_row"
+# Studies are read from the store together, and held in memory, up to this many impressions.
+ROWS_IN_MEMORY = 1_000_000
 _EVENT = ("row_hash", "time", "user_id", "campaign_id")
 _COLUMNS = {
     "impressions": (*_EVENT, "arm", "served"),
@@ -35,24 +37,26 @@ def open_tables(
 ) -> None:
     """Name the four tables for some studies that read the same sources.
 
-    Several studies share one pass over the files; a single one, which may be huge, streams them.
+    Small studies share one pass over the files, and are held in memory by campaign. A large one
+    streams them.
     """
+    small = _fits_in_memory(shares for _, shares in studies)
+    if small:
+        # Their queries are too short to gain from threads, which would only slow other tasks.
+        connection.execute("SET threads = 1")
     campaigns = one_of("campaign_id", (c for study, _ in studies for c in study.campaigns))
     covariates = sorted({name for study, _ in studies for name in study.columns})
     for table, columns in _COLUMNS.items():
         files = {file.data: file for _, shares in studies for file in shares[table].files}
         rows = f"FROM ({scan(store, files.values(), [*columns, *covariates])})"
-        if len(studies) > 1:
-            connection.execute(
-                f"CREATE TEMP TABLE {table} AS {rows} "
-                + (
-                    "SEMI JOIN impressions USING (user_id)"
-                    if table == "users"
-                    else f"WHERE {campaigns} ORDER BY campaign_id"
-                )
-            )
-        else:
-            connection.execute(f"CREATE TEMP VIEW {table} AS {rows}")
+        if small:
+            reached = "JOIN (SELECT DISTINCT user_id, campaign_id FROM impressions) USING (user_id)"
+            rows += f" {reached if table == 'users' else f'WHERE {campaigns}'} ORDER BY campaign_id"
+        connection.execute(f"CREATE TEMP {'TABLE' if small else 'VIEW'} {table} AS {rows}")
+
+
+def _fits_in_memory(studies: Iterable[Mapping[str, Share]]) -> bool:
+    return sum(shares["impressions"].rows for shares in studies) <= ROWS_IN_MEMORY
 
 
 class LiftLogs:
@@ -94,12 +98,14 @@ class LiftLogs:
                 surveys,
             ),
         }
+        small = _fits_in_memory([shares])
         self.copies = {
             table: deduplicate(
                 connection,
                 view,
                 f"SELECT {common}, {cells} {aliased(self.aliases, self.held[table])} "
                 f"FROM {table} WHERE {where}",
+                in_memory=small,
             )
             for view, (table, cells, where) in views.items()
         }
@@ -111,6 +117,7 @@ class LiftLogs:
                     in_users[file.source].append(name)
         build_people(
             connection,
+            f"(FROM users WHERE {own})" if small else "users",
             self.aliases,
             set(self.held["impressions"]),
             {source: sorted(names) for source, names in in_users.items() if names},

@@ -67,8 +67,10 @@ class Copies:
     reused: int
 
 
-def deduplicate(connection: duckdb.DuckDBPyConnection, name: str, query: str) -> Copies:
-    """Create the view `name`: the query's rows, with the earliest of each `row_hash`.
+def deduplicate(
+    connection: duckdb.DuckDBPyConnection, name: str, query: str, *, in_memory: bool = False
+) -> Copies:
+    """Create the view or table `name`: the query's rows, with the earliest of each `row_hash`.
 
     Only the repeated rows are sorted or copied. They stay in `{name}_copies`, where `copy`
     numbers them, so that those dropped can be counted by arm.
@@ -82,7 +84,7 @@ def deduplicate(connection: duckdb.DuckDBPyConnection, name: str, query: str) ->
         WHERE row_hash IN (SELECT row_hash FROM delivered GROUP BY 1 HAVING count(*) > 1)
         WINDOW same AS (PARTITION BY row_hash ORDER BY time, copied);
 
-        CREATE OR REPLACE TEMP VIEW {name} AS
+        CREATE OR REPLACE TEMP {"TABLE" if in_memory else "VIEW"} {name} AS
         FROM ({query}) ANTI JOIN {name}_copies USING (row_hash)
         UNION ALL SELECT * EXCLUDE (copy, reused) FROM {name}_copies WHERE copy = 1;
 

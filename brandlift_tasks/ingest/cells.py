@@ -83,6 +83,18 @@ class Cleaner:
         return Cleaned(distinct.cast(self.kind).take(encoded.indices), faults)
 
 
+def clean_unique_ids(values: pa.Array) -> Cleaned:
+    """For users' and events' ids, which repeat too little to gain from finding distinct values."""
+    is_odd = arrays.matches(values, ODD_USER_ID)
+    if not is_odd.any():
+        return Cleaned(values, {})
+    cleaned, faults = Cleaner(user_id)(values.filter(is_odd))
+    for reason, among_odd in faults.items():
+        faults[reason] = is_odd.copy()
+        faults[reason][is_odd] = among_odd
+    return Cleaned(pc.replace_with_mask(values, pa.array(is_odd), cleaned), faults)
+
+
 def tidy(cell: str) -> str:
     """Without the padding around it, with plain spaces, and with accents composed."""
     cell = cell.replace("\xa0", " ").replace("\u202f", " ")

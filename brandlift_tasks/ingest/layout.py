@@ -193,6 +193,8 @@ class Layout:
             read = Cleaner(cells.flag, None, kind, renames)
         elif name == "answer":
             read = Answers(settings, renames)
+        elif name in ("user_id", "event_id") and not renames:
+            read = cells.clean_unique_ids
         else:
             read = Cleaner(*_KINDS[name], renames=renames)
         self.fields[name] = Field(read, kind, sources, constant, stored)

@@ -10,15 +10,12 @@ import pandas as pd
 from brandlift_tasks.config.studies import LiftStudy
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.errors import BrandliftError
-from brandlift_tasks.filters.lift_logs import COUNT_COLUMN, LiftLogs, open_tables
+from brandlift_tasks.filters.lift_logs import COUNT_COLUMN, ROWS_IN_MEMORY, LiftLogs, open_tables
 from brandlift_tasks.filters.lift_measures import LiftMeasures
 from brandlift_tasks.lift import Look, group_users
 from brandlift_tasks.stages.batch import Batch, Work, labelled, stage
 from brandlift_tasks.stages.reading import inventory_of, reading
 from brandlift_tasks.store.inventory import Share
-
-# Studies are read from the store together until they have this many impressions.
-GROUP_ROWS = 1_000_000
 
 Job = tuple[Work, LiftStudy, dict[str, Share]]
 
@@ -48,7 +45,7 @@ def _groups(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     for alike in by_sources.values():
         group: list[Job] = []
         for job in alike:
-            if group and job[0].rows + sum(work.rows for work, _, _ in group) > GROUP_ROWS:
+            if group and job[0].rows + sum(work.rows for work, _, _ in group) > ROWS_IN_MEMORY:
                 yield group
                 group = []
             group.append(job)
