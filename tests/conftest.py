@@ -7,5 +7,5 @@ import pytest
 def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public reference data is not in ../shared/data")
+        pytest.skip(f"the public data sets are not in {folder}")
     return folder
