@@ -22,7 +22,9 @@ Duration = Annotated[str, AfterValidator(_checked_duration)]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
 
 
 def read_toml(path: Path, label: str) -> dict[str, Any]:

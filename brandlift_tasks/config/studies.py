@@ -19,6 +19,11 @@ Kind = Literal["lift", "attribution"]
 Family = Literal["logistic", "linear", "poisson"]
 
 
+def lowered(text: str) -> str:
+    """As DuckDB's `lower`, a letter at a time. Python's differs for a final Σ and for İ."""
+    return "".join(letter.lower()[0] for letter in text)
+
+
 def _known_check(name: str) -> str:
     if name not in all_checks():
         raise ValueError(f"there is no check named {name!r}. {suggest(name, all_checks())}")
@@ -196,7 +201,7 @@ class LiftStudy(BaseStudy):
                 f"{name!r} cannot be a covariate or slice. Give that column another name under "
                 "the source's `columns`"
             )
-        if len({name.lower() for name in self.questions}) < len(self.questions):
+        if len(set(map(lowered, self.questions))) < len(self.questions):
             raise ValueError("two questions have the same id but for letter case. Keep one")
         self.options(next(iter(self.questions.values())).family)
         return self

@@ -28,13 +28,13 @@ def build_people(
         for name, alias in columns.items()
     }
     for number, (source, names) in enumerate(sorted(in_users.items())):
-        cells = [f"{quote(name)}::VARCHAR" for name in names]
+        cells = [f"profile.{quote(name)}::VARCHAR" for name in names]
         picked = ", ".join(
             f"{cell} AS {columns[name]}" for name, cell in zip(names, cells, strict=True)
         )
         snapshots.append(f""", snapshot{number} AS (
-            SELECT user_id, {picked} FROM {users} JOIN totals USING (user_id)
-            WHERE _source = {literal(source)} AND coalesce(time <= first_time, true)
+            SELECT user_id, {picked} FROM {users} AS profile JOIN totals USING (user_id)
+            WHERE _source = {literal(source)} AND coalesce(time <= totals.first_time, true)
             QUALIFY row_number() OVER (
                 PARTITION BY user_id ORDER BY time DESC NULLS LAST, {", ".join(cells)}
             ) = 1)""")

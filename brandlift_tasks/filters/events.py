@@ -1,12 +1,14 @@
 """An attribution study's events, cut to its advertiser and days, with each event once."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
+from statistics import median
 
 import duckdb
 import pandas as pd
 
 from brandlift_tasks.config.studies import AttributionStudy
+from brandlift_tasks.durations import parse_duration
 from brandlift_tasks.filters.logs import between, deduplicate, one_of, scan
 from brandlift_tasks.gates.checks import Measurement
 from brandlift_tasks.ingest.settings import EVENTS
@@ -34,7 +36,9 @@ def write_events(
     listed = ", ".join(map(quote, columns))
     rows = scan(store, share.files, ["row_hash", "advertiser_id", *columns])
     own = one_of("advertiser_id", [study.advertiser]) if study.advertiser else "true"
-    query = f"SELECT row_hash, {listed} FROM ({rows}) WHERE {own} AND {between(*span)}"
+    # A conversion may carry the id of the impression that it was credited to, and is no copy of it.
+    identity = "hash(row_hash, event = 'conversion') AS row_hash"
+    query = f"SELECT {identity}, {listed} FROM ({rows}) WHERE {own} AND {between(*span)}"
     copies = deduplicate(connection, "kept", query)
     connection.execute("SET preserve_insertion_order = false")
     connection.execute(f"COPY (SELECT {listed} FROM kept) TO {literal(target)} (FORMAT parquet)")
@@ -56,6 +60,26 @@ def write_events(
     share_lost, days = _gap(daily.groupby("day")[list(EVENTS)].sum(), "conversion")
     measurement.set("conversion_gap", share_lost, f"{days} days" if days else "")
     return measurement
+
+
+def days_without_conversions(
+    connection: duckdb.DuckDBPyConnection,
+    study: AttributionStudy,
+    exposures: tuple[datetime, datetime],
+    as_of: datetime,
+) -> int:
+    """After `write_events`: the days of the last exposures' window on which the feed was down."""
+    start, end = exposures
+    daily = dict(
+        connection.execute(f"""
+        SELECT floor(epoch(time - TIMESTAMP '{end}') / 86400), count(*) FROM kept
+        WHERE event = 'conversion' AND {between(start, as_of)} GROUP BY 1
+    """).fetchall()
+    )
+    usual = median([count for day, count in daily.items() if day < 0] or [0])
+    days = min(as_of - end, parse_duration(study.window)) // timedelta(days=1)
+    down = sum(daily.get(day, 0) < _GAP_RATIO * usual for day in range(days))
+    return down if usual >= _MIN_EXPECTED else 0
 
 
 def _gap(daily: pd.DataFrame, event: str) -> tuple[float, int]:

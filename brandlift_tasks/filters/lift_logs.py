@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from brandlift_tasks.config.studies import DERIVED, LiftStudy
+from brandlift_tasks.config.studies import DERIVED, LiftStudy, lowered
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.durations import parse_duration
 from brandlift_tasks.filters.audience import build_people
@@ -49,9 +49,12 @@ def open_tables(
     for table, columns in _COLUMNS.items():
         files = {file.data: file for _, shares in studies for file in shares[table].files}
         rows = f"FROM ({scan(store, files.values(), [*columns, *covariates])})"
-        if small:
-            reached = "JOIN (SELECT DISTINCT user_id, campaign_id FROM impressions) USING (user_id)"
-            rows += f" {reached if table == 'users' else f'WHERE {campaigns}'} ORDER BY campaign_id"
+        if small and table == "users":
+            # No stored column starts with an underscore, so no study's covariate can clash.
+            reached = "SELECT DISTINCT user_id, campaign_id AS _campaign FROM impressions"
+            rows += f" JOIN ({reached}) USING (user_id) ORDER BY _campaign"
+        elif small:
+            rows += f" WHERE {campaigns} ORDER BY campaign_id"
         connection.execute(f"CREATE TEMP {'TABLE' if small else 'VIEW'} {table} AS {rows}")
 
 
@@ -82,8 +85,8 @@ class LiftLogs:
         own = one_of("campaign_id", study.campaigns)
         exposures = f"{own} AND {between(start, min(cutoff, workspace.end_of(study.end)))}"
         self.survey_rows = f"{own} AND {between(start, cutoff)}"
-        questions = {key.lower(): question for key, question in study.questions.items()}
-        surveys = f"{self.survey_rows} AND {one_of('question', questions)}"
+        questions = {lowered(key): question for key, question in study.questions.items()}
+        surveys = f"{self.survey_rows} AND {one_of('lower(question_id)', questions)}"
         common, question = "row_hash, time, user_id", "lower(question_id) AS question"
         views = {
             "shown": (
@@ -106,6 +109,7 @@ class LiftLogs:
                 f"SELECT {common}, {cells} {aliased(self.aliases, self.held[table])} "
                 f"FROM {table} WHERE {where}",
                 in_memory=small,
+                has_answers=table == "responses",
             )
             for view, (table, cells, where) in views.items()
         }
@@ -117,7 +121,7 @@ class LiftLogs:
                     in_users[file.source].append(name)
         build_people(
             connection,
-            f"(FROM users WHERE {own})" if small else "users",
+            f"(FROM users WHERE {one_of('_campaign', study.campaigns)})" if small else "users",
             self.aliases,
             set(self.held["impressions"]),
             {source: sorted(names) for source, names in in_users.items() if names},
@@ -138,7 +142,7 @@ class LiftLogs:
         """The filters that have nothing to go on."""
         return [
             *([] if self.knows_cookie_age else ["short_lived_cookie"]),
-            *([] if question.lower() in self.timed_questions else ["too_fast", "too_slow"]),
+            *([] if lowered(question) in self.timed_questions else ["too_fast", "too_slow"]),
         ]
 
     def users(self, question: str, *, grouped: bool) -> pd.DataFrame:
@@ -175,7 +179,7 @@ class LiftLogs:
         rows: Any = self.connection.sql(f"""
             SELECT {", ".join(f"{cell} AS {quote(name)}" for name, cell in cells.items())}
             FROM people
-            LEFT JOIN (FROM solicited WHERE question = {literal(question.lower())}) AS offer
+            LEFT JOIN (FROM solicited WHERE question = {literal(lowered(question))}) AS offer
                 ON offer.user_id = people.user_id
             LEFT JOIN replies AS reply ON reply.row_hash = offer.reply
             WHERE people.step = 'counted' {"GROUP BY ALL" if grouped else "ORDER BY 1"}

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 from scipy.special import bdtr, ndtr
 
+from brandlift_tasks.config.studies import lowered
 from brandlift_tasks.filters.lift_logs import LiftLogs
 from brandlift_tasks.filters.surveys import CHOICES
 from brandlift_tasks.gates.checks import Measurement
@@ -70,7 +71,7 @@ class LiftMeasures:
         self.common.set("exposed_controls", _share(exposed_controls, self.audience[1]))
         rows = {
             table: self.funnel.total("", table)
-            + sum(self.funnel.total(key.lower(), table) for key in self.study.questions)
+            + sum(self.funnel.total(lowered(key), table) for key in self.study.questions)
             for table in self.logs.copies
         }
         reused, table = max((_share(c.reused, rows[t]), t) for t, c in self.logs.copies.items())
@@ -81,7 +82,7 @@ class LiftMeasures:
     ) -> Measurement:
         """`diagnostics` are the estimator's; `imbalanced` names each balance check's covariate."""
         measurement = self.common.model_copy(update={"question": question}, deep=True)
-        self._rates(question.lower(), measurement)
+        self._rates(lowered(question), measurement)
         self._answers(question, measurement)
         for check, key in (
             ("covariate_balance", "balance"),
@@ -124,7 +125,7 @@ class LiftMeasures:
         return gap, detail, -negative_p
 
     def _answers(self, question: str, measurement: Measurement) -> None:
-        key, connection = question.lower(), self.logs.connection
+        key, connection = lowered(question), self.logs.connection
         answers = self.funnel.total(key, "responses") - self.funnel.total(
             key, "responses", "duplicate", "blank", "further_choice"
         )
@@ -136,15 +137,15 @@ class LiftMeasures:
         others = []
         if not answers:
             query = f"SELECT DISTINCT question_id FROM responses WHERE {self.logs.survey_rows}"
-            named = {name.lower() for name in self.study.questions}
+            named = {lowered(name) for name in self.study.questions}
             others = sorted(
-                n for (n,) in connection.execute(query).fetchall() if n.lower() not in named
+                n for (n,) in connection.execute(query).fetchall() if lowered(n) not in named
             )
         measurement.set(
             "missing_question", bool(others), f"found {', '.join(others[:5])}" if others else ""
         )
 
-        positive = [choice.lower() for choice in self.study.questions[question].positive]
+        positive = [lowered(choice) for choice in self.study.questions[question].positive]
         chosen: Counter[str] = Counter()
         if positive:
             query = f"""SELECT choice, count(*) FROM (SELECT unnest({CHOICES}) AS choice

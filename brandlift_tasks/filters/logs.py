@@ -7,6 +7,7 @@ from datetime import datetime
 
 import duckdb
 
+from brandlift_tasks.ingest.settings import CHOICE_SEPARATOR
 from brandlift_tasks.sql import literal, quote
 from brandlift_tasks.store.catalog import FileVersion
 from brandlift_tasks.store.files import Store
@@ -68,17 +69,25 @@ class Copies:
 
 
 def deduplicate(
-    connection: duckdb.DuckDBPyConnection, name: str, query: str, *, in_memory: bool = False
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    query: str,
+    *,
+    in_memory: bool = False,
+    has_answers: bool = False,
 ) -> Copies:
     """Create the view or table `name`: the query's rows, with the earliest of each `row_hash`.
 
     Only the repeated rows are sorted or copied. They stay in `{name}_copies`, where `copy`
     numbers them, so that those dropped can be counted by arm.
     """
+    # The choices of a multi-select answer may be rows that share its event id.
+    merged = f"""REPLACE (string_agg(DISTINCT answer, chr({ord(CHOICE_SEPARATOR)}) ORDER BY answer)
+        OVER (PARTITION BY row_hash, time, user_id) AS answer)"""
     connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE {name}_copies AS
         WITH delivered AS NOT MATERIALIZED ({query})
-        SELECT *, row_number() OVER same AS copy,
+        SELECT * {merged if has_answers else ""}, row_number() OVER same AS copy,
             user_id IS DISTINCT FROM first(user_id) OVER same AS reused
         FROM delivered AS copied
         WHERE row_hash IN (SELECT row_hash FROM delivered GROUP BY 1 HAVING count(*) > 1)

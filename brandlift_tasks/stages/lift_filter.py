@@ -7,7 +7,7 @@ from contextlib import suppress
 import duckdb
 import pandas as pd
 
-from brandlift_tasks.config.studies import LiftStudy
+from brandlift_tasks.config.studies import LiftStudy, lowered
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.errors import BrandliftError
 from brandlift_tasks.filters.lift_logs import COUNT_COLUMN, ROWS_IN_MEMORY, LiftLogs, open_tables
@@ -34,6 +34,7 @@ def filter_lift(workspace: Workspace, key: str) -> str:
                         open_tables(connection, store, [(study, shares)])
                     logs = LiftLogs(connection, workspace, study, shares, batch.day)
                     funnels += _prepare(workspace, batch, work, logs)
+                    work.warnings += _unmatched_ids(logs, shares)
         batch.put_tables(store, {"funnel": funnels})
     return batch.save(store)
 
@@ -94,9 +95,22 @@ def _prepare(workspace: Workspace, batch: Batch, work: Work, logs: LiftLogs) -> 
         work.measurements.append(
             measures.of(name, cells.diagnostics, _least_balanced(cells.balance))
         )
-        funnel = logs.funnel.table(name.lower(), logs.not_applied(name))
+        funnel = logs.funnel.table(lowered(name), logs.not_applied(name))
         funnels.append(labelled(funnel, study=work.name, question=name))
     return funnels
+
+
+def _unmatched_ids(logs: LiftLogs, shares: dict[str, Share]) -> Iterator[str]:
+    """Ids that may be misspelt. They cannot block, since their rows may be yet to come."""
+    for campaign in sorted(set(logs.study.campaigns) - shares["impressions"].keys):
+        yield f"Campaign {campaign!r} has no impressions so far. If it has started, check its id."
+    for name in logs.study.questions if shares["solicitations"].rows else ():
+        key = lowered(name)
+        if key not in logs.solicited_questions and logs.funnel.total(key, "responses"):
+            yield (
+                f"{name}: The study has solicitations, but none for this question, so its "
+                "answers stand in for them. Check their question_id."
+            )
 
 
 def _least_balanced(balance: pd.DataFrame) -> dict[str, str]:

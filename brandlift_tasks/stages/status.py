@@ -9,7 +9,7 @@ from brandlift_tasks.config.workspace import BrokenStudy, Workspace
 from brandlift_tasks.ingest.settings import superseded
 from brandlift_tasks.store.catalog import FileVersion, History, read_catalog
 from brandlift_tasks.store.inventory import Inventory, inputs_hash
-from brandlift_tasks.store.outcomes import read_outcomes
+from brandlift_tasks.store.outcomes import not_overtaken, read_outcomes
 
 COLUMNS = ["study", "date", "state", "stage", "reason", "final", "inputs_changed", "warnings"]
 
@@ -18,14 +18,26 @@ def status(
     workspace: Workspace, day: date | None = None, studies: Sequence[str] = ()
 ) -> pd.DataFrame:
     """A row a study: its current outcome on `day`, or on the latest day that it has one."""
-    outcomes = read_outcomes(workspace.store, day, day, studies)
+    outcomes = not_overtaken(read_outcomes(workspace.store, day, day, studies))
     rows = outcomes.drop_duplicates("study", keep="last").reset_index(drop=True)
     changes = _changes(workspace, rows[rows["final"] & (rows["state"] == "published")])
+    if day is None:
+        changes |= _past_the_end(workspace, rows)
     return rows.assign(
         inputs_changed=rows["study"].isin(changes),
         reason=[changes.get(row.study, row.reason) for row in rows.itertuples()],
         warnings=rows["warnings"].map(" | ".join),
     )[COLUMNS]
+
+
+def _past_the_end(workspace: Workspace, rows: pd.DataFrame) -> dict[str, str]:
+    """Studies last run for a day that is now after their final one, so that no run is to come."""
+    studies = workspace.studies()
+    return {
+        name: f"The study file has changed, and its final day is {final_day}. Run that day again."
+        for name, day in zip(rows["study"], rows["date"], strict=True)
+        if (final_day := getattr(studies.get(name), "final_day", None)) and final_day < day
+    }
 
 
 def _changes(workspace: Workspace, finals: pd.DataFrame) -> dict[str, str]:

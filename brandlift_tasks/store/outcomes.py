@@ -131,6 +131,17 @@ def read_outcomes(
     return outcomes
 
 
+def not_overtaken(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """Without the older attempts for days after a final result.
+
+    They come from a study file that was broken then, or whose `end` has since been brought forward.
+    """
+    finals = outcomes[outcomes["final"] & (outcomes["state"] == "published")]
+    pairs = outcomes.reset_index().merge(finals[["study", "date", "attempt"]], on="study")
+    overtaken = (pairs["date_x"] > pairs["date_y"]) & (pairs["attempt_x"] < pairs["attempt_y"])
+    return outcomes.drop(pairs["index"][overtaken])
+
+
 def read_details(store: Store, outcomes: pd.DataFrame) -> list[Detail]:
     """The config, findings and notes behind each row from `read_outcomes`."""
     details = {}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from brandlift_tasks.store.files import DamagedError, Store
-from brandlift_tasks.store.outcomes import read_outcomes
+from brandlift_tasks.store.outcomes import not_overtaken, read_outcomes
 from brandlift_tasks.store.parquet import read_parquet
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,8 @@ def published(
         chosen = outcomes[outcomes["state"] == "published"]
         stale = chosen["served"] & ~chosen["current"]
         return chosen.assign(stale=stale, history=True)
+    if latest:
+        outcomes = not_overtaken(outcomes)
     chosen = outcomes[outcomes["served"]]
     if not latest:
         return chosen.assign(stale=~chosen["current"])

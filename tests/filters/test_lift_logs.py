@@ -160,3 +160,16 @@ def test_the_filters_agree_with_a_plain_loop_and_their_counts_add_up(tmp_path, s
         assert totals[name, "input"] == len(delivered)
     never = {"further_solicitation", "further_choice", "not_a_number"}
     assert {step for (_, step), count in totals.items() if not count} == never
+
+
+def test_choices_that_share_an_event_id_are_one_answer(tmp_path):
+    answers = [("a", 2, "Abacus"), ("a", 2, "Acme"), ("b", 2, "Other"), ("b", 3, "Acme")]
+    users, _ = users_of(
+        tmp_path,
+        impressions=[{"user_id": name, "time": at(0)} for name in "ab"],
+        responses=[
+            {"user_id": user, "event_id": user, "time": at(hour), "answer": answer}
+            for user, hour, answer in answers
+        ],
+    )
+    assert users["outcome"].to_dict() == {"a": 1, "b": 0}

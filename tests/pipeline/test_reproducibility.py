@@ -102,3 +102,19 @@ def test_correcting_a_sources_settings_gives_a_fresh_stores_result(tmp_path, ref
     run_stages(tmp_path, DAY)
     (tmp_path / "brandlift.toml").write_text("")
     assert_matches(tmp_path, reference)
+
+
+def test_a_neighbours_columns_change_nothing_whatever_their_names(tmp_path, reference):
+    def add_columns(tables):
+        tables["responses"]["question"] = "Which brand?"
+        tables["users"]["first_time"] = "yes"
+
+    add_study(tmp_path, "acme")
+    add_study(tmp_path, "other", tamper=add_columns)
+    edit_study(
+        tmp_path, "other", "slices = [", 'slices = ["question", "first_time", "campaign_id", '
+    )
+    (tmp_path / "brandlift.toml").write_text('[sources.crm]\ntable = "users"')
+    (tmp_path / "landing/crm").mkdir()
+    (tmp_path / "landing/users/other.parquet").rename(tmp_path / "landing/crm/other.parquet")
+    assert_matches(tmp_path, reference)
