@@ -86,12 +86,12 @@ class BaseStudy(Model):
         return {w.check: w.reason for w in self.waivers if w.start <= day <= w.end}
 
     def spend_to_date(self, day: date) -> float | dict[str, float] | None:
-        """A total, or one by channel. A single total says nothing until the study has ended."""
+        """A total, or one by channel. None while a total is still being spent or a table lags."""
         if not isinstance(self.spend, dict):
             return self.spend if self.end and day >= self.end else None
         first, last = self.exposure_days(day)
         amounts = [amount for when, amount in self.spend.items() if first <= when <= last]
-        if not amounts:
+        if not amounts or max(self.spend) < last:
             return None
         by_channel = [amount for amount in amounts if isinstance(amount, dict)]
         if len(by_channel) < len(amounts):

@@ -48,6 +48,7 @@ def ingest(
                     rows=shares[KIND_TABLES[kind][0]].rows,
                     inputs_hash=inputs_hash(f for share in shares.values() for f in share.files),
                     measurements=[measures.of(study, shares)],
+                    warnings=measures.overwritten_days(study, shares),
                 )
             )
     batch = Batch(attempt=attempt, run_id=run_id, kind=kind, day=day, stage="ingest", works=works)

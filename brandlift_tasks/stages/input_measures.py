@@ -62,6 +62,21 @@ class InputMeasures:
             "missing_column": list(missing_columns(study, shares)) if shares[main].rows else [],
         }
 
+    def overwritten_days(self, study: Study, shares: Mapping[str, Share]) -> list[str]:
+        """Warnings of days that went when an export reused a file's name."""
+        lost: dict[str, date] = {}
+        for file in self.manifest.overwritten:
+            first, last = days_read(study, file.table, self.day)
+            share, day = shares[file.table], file.first_day
+            is_read = any(file.name == own.name for own in share.files)
+            if is_read and day and first <= day <= last and day not in share.daily:
+                lost[file.name] = min(day, lost.get(file.name, day))
+        return [
+            f"{name} had rows for {day} before it was overwritten, and the study now has none "
+            "for that day. A changed file replaces the old one: give each delivery its own name."
+            for name, day in lost.items()
+        ]
+
     def _no_rows(self, study: Study, table: str) -> str:
         first, last = days_read(study, table, self.day)
         wanted = study.campaigns if isinstance(study, LiftStudy) else [study.advertiser]

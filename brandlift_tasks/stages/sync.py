@@ -78,6 +78,12 @@ class Sync:
                 continue
             if version.state == "parsed":
                 self.manifest.files.append(version)
+                self.manifest.overwritten += [
+                    earlier
+                    for earlier in known.get(path, [])
+                    if earlier.parse_key == version.parse_key
+                    and (earlier.first_day or date.max) < (version.first_day or date.min)
+                ]
 
     def _reusable(self, versions: list[FileVersion], digest: str) -> FileVersion | None:
         """A whole stored copy of this content, parsed with today's settings."""

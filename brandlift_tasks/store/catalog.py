@@ -79,11 +79,15 @@ class _Checked(BaseModel):
 
 
 class Manifest(_Checked):
-    """The inputs of one run. `missing` files are needed again but have gone from landing."""
+    """The inputs of one run. `missing` files are needed again but have gone from landing.
+
+    `overwritten` are earlier versions of the files that began on an earlier day than they do now.
+    """
 
     files: list[FileVersion] = []
     unreadable: list[Unreadable] = []
     missing: list[FileVersion] = []
+    overwritten: list[FileVersion] = []
 
     def save(self, store: Store, attempt: str) -> None:
         store.write(f"manifests/{attempt}.json.gz", self.encode())

@@ -89,3 +89,8 @@ def test_bad_workspace_settings_are_named(tmp_path, text, words):
     (tmp_path / "brandlift.toml").write_text(text)
     with pytest.raises(ConfigError, match=f"brandlift.toml.*{words}"):
         Workspace(tmp_path)
+
+
+def test_costs_wait_for_a_spend_table_that_is_behind(tmp_path):
+    study = read(tmp_path, HEAD + "[spend]\n2026-03-01 = 5\n2026-03-03 = 0" + QUESTION)
+    assert [study.spend_to_date(date(2026, 3, day)) for day in (2, 3, 4)] == [5, 5, None]

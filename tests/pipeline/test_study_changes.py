@@ -7,7 +7,16 @@ import pandas as pd
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.stages.status import status
 from tests.pipeline.test_attribution_in_the_dag import DAY, add_advertiser, simulated
-from tests.workspaces import END, FINAL, add_study, assert_same, edit_study, figures, run_stages
+from tests.workspaces import (
+    END,
+    FINAL,
+    add_study,
+    assert_same,
+    edit_study,
+    figures,
+    land_whole,
+    run_stages,
+)
 
 
 def test_an_infinite_threshold_stops_only_its_study(tmp_path):
@@ -77,3 +86,15 @@ def test_conversions_that_stop_with_the_ads_are_flagged(tmp_path):
     warnings = figures(tmp_path, table="attribution").groupby("study")["warnings"].first()
     assert "stopped on 5 of the days" in warnings["cut"]
     assert "stopped" not in warnings["whole"]
+
+
+def test_a_file_overwritten_with_later_days_is_named_until_they_are_back(tmp_path):
+    shown = add_study(tmp_path, "acme", users=2_000).tables["impressions"]
+    run_stages(tmp_path, END)
+    is_early = shown["time"] < "2026-03-03"
+    land_whole(tmp_path, {"impressions": shown[~is_early]}, "acme")
+    run_stages(tmp_path, END)
+    assert "impressions/acme.parquet had rows for 2026-03-01" in figures(tmp_path)["warnings"][0]
+    land_whole(tmp_path, {"impressions": shown[is_early]}, "early")
+    run_stages(tmp_path, END)
+    assert "had rows" not in figures(tmp_path)["warnings"][0]
