@@ -112,11 +112,13 @@ def read_health(
     days = [last - timedelta(days=back) for back in reversed(range(DAYS))]
     recorded = _recorded(workspace, days)
     unrecorded = _unrecorded(workspace, days)
+    first_run = min(recorded_days(workspace.store), default=date.min)
     wanted = search.strip().casefold()
     rows = []
     for name in sorted(studies.keys() | recorded.keys()):
         study, known = studies.get(name), recorded.get(name, {})
-        due = _due(study, days)
+        # Results are cumulative, so the first run of all covers the days before it.
+        due = _due(study, [day for day in days if day >= first_run] if known else days)
         cells = {day: known.get(day) or (unrecorded[day] if day in due else _IDLE) for day in days}
         row = Row(name, cells, study.error if isinstance(study, BrokenStudy) else "")
         # A study with nothing in these days is listed only when it is asked for by name.

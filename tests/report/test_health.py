@@ -49,6 +49,17 @@ def test_problems_come_first_with_their_reasons_in_the_text(tmp_path):
         assert [row.name for row in rows if row.name in text] == [name]
 
 
+def test_days_before_the_first_run_of_all_are_missing_only_for_a_study_it_left_out(tmp_path):
+    record(tmp_path, "ran", march(3), **PUBLISHED)
+    write_study(tmp_path, "left-out", STUDY)
+    rows = read_health(Workspace(tmp_path), march(4)).rows
+    missing = {
+        row.name: [day.day for day, cell in row.cells.items() if cell.state == "missing"]
+        for row in rows
+    }
+    assert missing == {"ran": [4], "left-out": [1, 2, 3, 4]}
+
+
 def test_a_cleared_warning_is_set_apart_and_a_stale_result_is_named(tmp_path):
     record(tmp_path, "s", march(1), warnings=["Too few.", "Set `<b>`."], **PUBLISHED)
     record(tmp_path, "s", march(2), warnings=["Set `<b>`."], **PUBLISHED)
