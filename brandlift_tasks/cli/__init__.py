@@ -1,6 +1,7 @@
 """The `brandlift` command. Command modules import heavy libraries inside their functions."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -24,9 +25,29 @@ for command in (
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"brandlift {version('brandlift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     try:
         app()
     except (BrandliftError, OSError) as error:
-        note(f"error: {error}")
+        if isinstance(error, OSError) and error.filename and error.strerror:
+            note(f"error: {error.filename}: {error.strerror}.")
+        else:
+            note(f"error: {error}")
         sys.exit(2)

@@ -75,7 +75,7 @@ def attribute(
     form: FormatOption = Format.table,
     report: ReportOption = None,
 ) -> None:
-    """Estimate each channel's incremental conversions from one event log."""
+    """Estimate incremental conversions from one event log."""
     if thresholds and show is not Show.estimates:
         raise ConfigError("--thresholds and --show each choose the table to print. Give one.")
     spec = Spec(

@@ -24,7 +24,8 @@ WorkspaceOption = Annotated[Path, typer.Option("--workspace", "-w", help="The wo
 DateOption = Annotated[date | None, day_option("--date", "The day; by default the latest.")]
 ToOption = Annotated[date | None, day_option("--to", "The last day of a range from --date.")]
 StudiesOption = Annotated[
-    list[str] | None, typer.Option("--study", help="Only this study. May be repeated.")
+    list[str] | None,
+    typer.Option("--study", metavar="NAME", help="Only this study. May be repeated."),
 ]
 HERE = Path()
 

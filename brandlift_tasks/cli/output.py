@@ -21,6 +21,7 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[Format, typer.Option("--format", help="csv and json carry every column.")]
+_CONVERSIONS = ("truth", "incremental", "se", "lower", "upper")
 
 
 def printable(text: str) -> str:
@@ -44,7 +45,13 @@ def emit(table: pd.DataFrame, form: Format, columns: Sequence[str] | None = None
         note("Nothing to show.")
     else:
         shown = table[list(columns or table.columns)]
-        print(printable(shown.to_string(index=False, na_rep="", float_format=_figure)))
+        counts = dict.fromkeys(_CONVERSIONS if "channel" in shown else (), _count)
+        text = shown.to_string(index=False, na_rep="", float_format=_figure, formatters=counts)
+        print(printable(text))
+
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2f}"
 
 
 def _figure(value: float) -> str:

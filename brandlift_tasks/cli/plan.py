@@ -22,7 +22,7 @@ def plan(
     power: Annotated[float, typer.Option(help="The chance of detecting the lift.")] = 0.8,
     form: FormatOption = Format.table,
 ) -> None:
-    """Print the responses, in both arms together, needed to detect a lift."""
+    """Print the responses needed to detect a lift. They count both arms together."""
     import pandas as pd
 
     rows = []

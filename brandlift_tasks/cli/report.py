@@ -33,7 +33,7 @@ def report(
     workspace: WorkspaceOption = HERE,
     day: DateOption = None,
 ) -> None:
-    """Write a study's results as one HTML file, fit to send to an advertiser."""
+    """Write a study's results as one HTML file for an advertiser."""
     from brandlift_tasks.config.workspace import Workspace
     from brandlift_tasks.report.render import write_study
     from brandlift_tasks.report.stored import read_page

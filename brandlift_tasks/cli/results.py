@@ -50,6 +50,11 @@ def results(
         write_table(table, output)
         note(f"Wrote {len(table):,} rows to {output}.")
         return
+    if table.empty and form is Format.table:
+        other = " For an attribution study, add `--kind attribution`." if kind == "lift" else ""
+        when = " for those days" if day or to else ""
+        note(f"No {kind} table is published{when}: see `brandlift status`.{other}")
+        return
     own = [name for name in table.columns[2:] if name not in (*RUN_COLUMNS, "current")]
     marks = ["final", "stale", *(["published_at", "current"] if history else [])]
     emit(table, form, ["study", "date", *(_SHOWN.get(kind, "").split() or own), *marks])
@@ -89,7 +94,7 @@ def extract(
     day: DateOption = None,
     question: Annotated[str | None, typer.Option(help="By default the study's first.")] = None,
 ) -> None:
-    """Write one row a user, as the estimator saw them, for follow-ups with `brandlift lift`."""
+    """Write one row a user, as the estimator saw them. `brandlift lift` reads the file."""
     from brandlift_tasks.config.workspace import Workspace
     from brandlift_tasks.export import write_table
     from brandlift_tasks.stages.extract import extract

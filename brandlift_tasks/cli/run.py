@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Mapping
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,7 +24,18 @@ from brandlift_tasks.errors import ConfigError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from brandlift_tasks.config.workspace import Workspace
+    from brandlift_tasks.config.studies import Study
+    from brandlift_tasks.config.workspace import BrokenStudy, Workspace
+
+_MAX_NAMED = 3
+_LIFT_HEADING = """
+Brand lift, with 80% intervals: one in five should miss the truth. A lift of 0.05 is 5 points.
+The headline is `all`. The rows above it correct for less, and `raw` for nothing.
+"""
+_ATTRIBUTION_HEADING = """
+Incremental conversions, with 80% intervals. The headline is `udda_ni_weighted`.
+The other methods are there to compare with, and are biased on these logs.
+"""
 
 
 def run(
@@ -54,7 +67,8 @@ def _run_days(
     from brandlift_tasks.store.outcomes import read_outcomes
 
     workspace.require_over(last)
-    kinds = sorted({study.kind for study in workspace.studies(names).values()}, reverse=True)
+    studies = workspace.studies(names)
+    kinds = sorted({study.kind for study in studies.values()}, reverse=True)
     if not kinds:
         raise ConfigError(f"{workspace.root} has no studies. Add one as studies/NAME.toml.")
     days = [first + timedelta(days=number) for number in range((last - first).days + 1)]
@@ -83,16 +97,32 @@ def _run_days(
         if row.state != "published":
             note(f"{row.state}: {row.study} {row.date} at {row.stage}: {row.reason}")
     succeeded = set(states.values()) == {"success"}
-    if outcomes.empty and succeeded:
-        note("No study is live on those days. Check `start` and `end` in the study files.")
+    _note_left_out(studies, days)
     note(f"Airflow's log: {log}")
     return outcomes, succeeded
+
+
+def _note_left_out(studies: Mapping[str, Study | BrokenStudy], days: list[date]) -> None:
+    """Name the studies that are live on none of the days, and the days to run in their place."""
+    from brandlift_tasks.config.workspace import BrokenStudy
+
+    left_out = [
+        (name, study)
+        for name, study in studies.items()
+        if not isinstance(study, BrokenStudy) and not any(map(study.is_live, days))
+    ]
+    left_out.sort(key=lambda pair: pair[1].start, reverse=True)
+    for name, study in left_out[:_MAX_NAMED]:
+        final = f" and is final on {study.final_day}" if study.final_day else ""
+        note(f"not run: {name} is not live on those days. It starts on {study.start}{final}.")
+    if len(left_out) > _MAX_NAMED:
+        note(f"not run: {len(left_out) - _MAX_NAMED:,} more that are not live on those days.")
 
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[WORKSPACE]")] = Path("demo"),
 ) -> None:
-    """Simulate a workspace, run the real DAGs, and print the estimates beside the truth."""
+    """Run the real DAGs on simulated logs, and show the truth too."""
     from brandlift_tasks.cli.setup import simulate
     from brandlift_tasks.config.workspace import BrokenStudy, Workspace
     from brandlift_tasks.simulate.workspace import TRUTH_FILE, read_truth
@@ -111,16 +141,15 @@ def demo(
         wanted = zip(lift["study"], lift["question"], lift["population"], strict=True)
         # The raw difference stands in for no population of its own, so it is held to the audience.
         lift["truth"] = [truth[s][q].get(p, truth[s][q]["all"]) for s, q, p in wanted]
-        print("\nBrand lift, with 80% intervals. The headline is `all`.\n")
+        print(_LIFT_HEADING)
         shown = ["study", "question", "population", "truth", "lift", "lower", "upper", "status"]
         emit(lift, Format.table, shown)
     credit = read_results(workspace.store, "attribution", day, day, list(truth))
     if not credit.empty:
         pairs = zip(credit["study"], credit["channel"], strict=True)
         credit["truth"] = [truth[name].get(channel) for name, channel in pairs]
-        print(
-            "\nIncremental conversions, with 80% intervals. The headline is `udda_ni_weighted`.\n"
-        )
+        print(_ATTRIBUTION_HEADING)
         shown = ["study", "channel", "method", "truth", "incremental", "lower", "upper", "status"]
         emit(credit, Format.table, shown)
+    note(f"\nTo see these as pages with charts: brandlift up -w {shlex.quote(str(folder))}")
     raise typer.Exit(0 if succeeded else 1)

@@ -28,7 +28,7 @@ def _lay_out(folder: Path) -> None:
 
 
 def init(folder: FolderArgument) -> None:
-    """Make a workspace, with example settings and empty landing folders."""
+    """Make a workspace, with example settings."""
     _lay_out(folder)
     note(
         f"Made {folder}. Put your files in landing/TABLE, copy an example in studies/ to "
@@ -45,7 +45,7 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0)] = 0,
     attribution: Annotated[bool, typer.Option(help="Add an attribution study.")] = True,
 ) -> None:
-    """Write a workspace of simulated logs, with the true effects in truth.json."""
+    """Write a workspace of simulated logs. The true effects go in truth.json."""
     from brandlift_tasks.simulate import workspace as simulated
     from brandlift_tasks.simulate.logs import Campaign
 
@@ -65,7 +65,7 @@ def simulate(
 
 
 def check(workspace: WorkspaceOption = HERE) -> None:
-    """Validate the settings, the study files and the landing files' headers."""
+    """Validate the settings, study files and files' headers. Rows are read only by a run."""
     from brandlift_tasks.config.workspace import Workspace
     from brandlift_tasks.stages.preflight import problems
 

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -38,6 +39,7 @@ def test_the_demo_prints_estimates_beside_the_truth(tmp_path):
         assert abs(row.lift - true_lift) < 3.5 * row.se
     for row in figures(tmp_path, table="attribution").itertuples():
         error = (row.incremental - truth[row.study][row.channel]) / row.se
+        assert f" {row.incremental:,.0f} " in demo.stdout or abs(row.incremental) < 10
         if row.method in ("udda_ni_weighted", "last_touch"):
             assert (abs(error) < 3.5) == (row.method == "udda_ni_weighted")
 
@@ -57,6 +59,7 @@ def test_check_names_every_problem(tmp_path):
     edit_study(tmp_path, "acme", '"device"', '"devices"')
     (tmp_path / "landing/responses/short.csv").write_text("time,user_id\n2026-03-01,7\n")
     (tmp_path / "landing/user").mkdir()
+    (tmp_path / "landing/user/users.csv").write_text("user_id\n7\n")
     check = brandlift("check", "-w", tmp_path)
     assert "No source reads landing/user" in check.stderr
     assert check.returncode == 2
@@ -99,6 +102,7 @@ def test_extract_and_lift_give_the_published_estimates(root, tmp_path):
         (["results", "--study", "Acme Sprig"], "Did you mean 'Acme Spring'?"),
         (["results", "--date", FINAL, "--to", END], "Swap them"),
         (["results", "-o", "results.xlsx"], ".parquet or .csv"),
+        (["results", "-o", "nowhere/results.csv"], "nowhere/results.csv: No such file"),
         (["forget", "nothing.csv"], "was never ingested"),
     ],
 )
@@ -107,6 +111,22 @@ def test_bad_usage_gets_a_message_and_status_2(root, arguments, words):
     assert process.returncode == 2
     assert words in process.stderr
     assert "Traceback" not in process.stderr
+
+
+def test_a_run_after_the_final_day_names_the_day_to_run(tmp_path):
+    add_study(tmp_path, "acme", users=200)
+    run = brandlift("run", "-w", tmp_path, "--date", "2026-09-01")
+    assert run.returncode == 0
+    assert "not run: acme is not live" in run.stderr
+    assert f"is final on {FINAL}" in run.stderr
+
+
+def test_empty_results_say_where_to_look(root):
+    assert "--kind attribution" in brandlift("results", "-w", root, "--date", "2026-01-01").stderr
+
+
+def test_version():
+    assert brandlift("--version").stdout == f"brandlift {version('brandlift')}\n"
 
 
 def test_help_imports_no_heavy_library():
