@@ -46,7 +46,9 @@ def land_impressions(root: Path, rows: int) -> None:
 
 def land_events(root: Path, rows: int) -> None:
     def paths(users: int, chunk: int):
-        return simulate_paths(users=users, seed=chunk, first_user=chunk * users).events
+        return simulate_paths(
+            users=users, seed=chunk, first_user=chunk * users, days_after=7
+        ).events
 
     users = int(CHUNK_ROWS * 100_000 / len(paths(100_000, 0)))
     for chunk in range(rows // CHUNK_ROWS):

@@ -51,6 +51,8 @@ def _explain(model: type[BaseModel], problem: Any) -> str:
         return f"Unknown key {key!r}. {suggest(name, _model_at(model, parents).model_fields)}"
     if problem["type"] == "missing":
         return f"The key {key!r} is missing. Add it."
+    if problem["type"] == "tuple_type":
+        return f"{key}: write a list, in square brackets."
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     stop = "" if message.endswith("?") else "."
     return f"{key}: {message}{stop}" if key else f"{message}{stop}"

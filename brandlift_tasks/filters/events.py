@@ -9,8 +9,9 @@ import pandas as pd
 
 from brandlift_tasks.config.studies import AttributionStudy
 from brandlift_tasks.durations import parse_duration
-from brandlift_tasks.filters.logs import between, deduplicate, one_of, scan
+from brandlift_tasks.filters.logs import between, one_of, scan
 from brandlift_tasks.gates.checks import Measurement
+from brandlift_tasks.ingest.copies import deduplicate
 from brandlift_tasks.ingest.settings import EVENTS
 from brandlift_tasks.sql import literal, quote
 from brandlift_tasks.store.files import Store
@@ -36,10 +37,8 @@ def write_events(
     listed = ", ".join(map(quote, columns))
     rows = scan(store, share.files, ["row_hash", "advertiser_id", *columns])
     own = one_of("advertiser_id", [study.advertiser]) if study.advertiser else "true"
-    # A conversion may carry the id of the impression that it was credited to, and is no copy of it.
-    identity = "hash(row_hash, event = 'conversion') AS row_hash"
-    query = f"SELECT {identity}, {listed} FROM ({rows}) WHERE {own} AND {between(*span)}"
-    copies = deduplicate(connection, "kept", query)
+    query = f"SELECT row_hash, {listed} FROM ({rows}) WHERE {own} AND {between(*span)}"
+    copies = deduplicate(connection, "kept", query, "events")
     connection.execute("SET preserve_insertion_order = false")
     connection.execute(f"COPY (SELECT {listed} FROM kept) TO {literal(target)} (FORMAT parquet)")
     ((written,),) = connection.fetchall()
@@ -59,27 +58,28 @@ def write_events(
     measurement.set("near_impression_gap", share_lost, detail if days else "")
     share_lost, days = _gap(daily.groupby("day")[list(EVENTS)].sum(), "conversion")
     measurement.set("conversion_gap", share_lost, f"{days} days" if days else "")
+    until = min(span[1], exposures[1] + parse_duration(study.window))
+    measurement.set("conversions_stopped", _days_without_conversions(connection, exposures, until))
     return measurement
 
 
-def days_without_conversions(
-    connection: duckdb.DuckDBPyConnection,
-    study: AttributionStudy,
-    exposures: tuple[datetime, datetime],
-    as_of: datetime,
+def _days_without_conversions(
+    connection: duckdb.DuckDBPyConnection, exposures: tuple[datetime, datetime], until: datetime
 ) -> int:
-    """After `write_events`: the days of the last exposures' window on which the feed was down."""
+    """Whole days from the end of the exposures to `until` on which the feed was down."""
     start, end = exposures
-    daily = dict(
-        connection.execute(f"""
+    counts = connection.execute(f"""
         SELECT floor(epoch(time - TIMESTAMP '{end}') / 86400), count(*) FROM kept
-        WHERE event = 'conversion' AND {between(start, as_of)} GROUP BY 1
+        WHERE event = 'conversion' AND {between(start, until)} GROUP BY 1
     """).fetchall()
-    )
-    usual = median([count for day, count in daily.items() if day < 0] or [0])
-    days = min(as_of - end, parse_duration(study.window)) // timedelta(days=1)
-    down = sum(daily.get(day, 0) < _GAP_RATIO * usual for day in range(days))
-    return down if usual >= _MIN_EXPECTED else 0
+    daily, day = dict(counts), timedelta(days=1)
+    usual = median(daily.get(-1 - back, 0) for back in range(max(1, (end - start) // day)))
+    after = [daily.get(number, 0) for number in range((until - end) // day)]
+    if usual >= _MIN_EXPECTED:
+        return sum(count < _GAP_RATIO * usual for count in after)
+    # A small advertiser's days can be judged only together.
+    expected = usual * len(after)
+    return len(after) if expected >= _MIN_EXPECTED and sum(after) < _GAP_RATIO * expected else 0
 
 
 def _gap(daily: pd.DataFrame, event: str) -> tuple[float, int]:

@@ -12,8 +12,9 @@ from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.durations import parse_duration
 from brandlift_tasks.filters.audience import build_people
 from brandlift_tasks.filters.funnel import Funnel
-from brandlift_tasks.filters.logs import aliased, between, deduplicate, one_of, scan
+from brandlift_tasks.filters.logs import aliased, between, one_of, scan
 from brandlift_tasks.filters.surveys import build_offers, build_replies
+from brandlift_tasks.ingest.copies import deduplicate
 from brandlift_tasks.sql import literal, quote
 from brandlift_tasks.store.files import Store
 from brandlift_tasks.store.inventory import Share, tables_for
@@ -108,8 +109,8 @@ class LiftLogs:
                 view,
                 f"SELECT {common}, {cells} {aliased(self.aliases, self.held[table])} "
                 f"FROM {table} WHERE {where}",
+                table,
                 in_memory=small,
-                has_answers=table == "responses",
             )
             for view, (table, cells, where) in views.items()
         }

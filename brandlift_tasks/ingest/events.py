@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from brandlift_tasks import sql
 from brandlift_tasks.errors import ConfigError, InputError
+from brandlift_tasks.ingest.copies import deduplicate
 from brandlift_tasks.ingest.landing import convert, scan
 from brandlift_tasks.ingest.rejects import Rejects
 from brandlift_tasks.ingest.settings import ParseSettings
@@ -61,22 +62,10 @@ def read_events(
         with sql.connect() as connection:
             summary = convert(Path(path), parse, events, rejects, connection)
             _report(summary, rejects)
-            repeated = f"SELECT row_hash FROM {scan(events)} GROUP BY 1 HAVING count(*) > 1"
-            connection.execute(f"CREATE TABLE repeated AS {repeated}")
-            duplicates = 0
-            if connection.execute("FROM repeated LIMIT 1").fetchone():
-                rows, events = scan(events), Path(folder, "distinct.parquet")
-                # A won auction may be in the loss log too, and 'impression' sorts first.
-                ((kept,),) = connection.execute(
-                    f"""COPY (
-                        FROM {rows} ANTI JOIN repeated USING (row_hash)
-                        UNION ALL (
-                            SELECT DISTINCT ON (row_hash) * FROM {rows}
-                            SEMI JOIN repeated USING (row_hash) ORDER BY event, time, COLUMNS(*)
-                        )
-                    ) TO {sql.literal(events)}"""
-                ).fetchall()
-                duplicates = summary.rows - kept
+            duplicates = deduplicate(connection, "kept", f"FROM {scan(events)}", "events").dropped
+            if duplicates:
+                events = Path(folder, "distinct.parquet")
+                connection.execute(f"COPY (FROM kept) TO {sql.literal(events)}")
                 log.warning("%s: rows that repeat another count once (%d).", path, duplicates)
         yield ParsedFile(events, summary, duplicates)
 

@@ -156,9 +156,13 @@ def _row_hash(layout: Layout) -> str:
         terms = [f"xor({', '.join(pair)})" if len(pair) == 2 else pair[0] for pair in pairs]
     if "event_id" not in layout.fields:
         return terms[0]
-    # A survey's one id covers all of its questions.
-    is_survey = layout.settings.table in ("solicitations", "responses")
-    identity = ", ".join(map(sql.id_hash, ["event_id", "question_id"][: 1 + is_survey]))
+    identity = sql.id_hash("event_id")
+    if layout.settings.table in ("solicitations", "responses"):
+        # A survey's one id covers all of its questions.
+        identity += f", {sql.id_hash('question_id')}"
+    elif layout.settings.table == "events":
+        # A conversion may carry the id of the impression that it was credited to.
+        identity += ", event = 'conversion'"
     return f"if(event_id IS NULL, {terms[0]}, hash({identity}))"
 
 

@@ -17,7 +17,10 @@ PARAMS = {
         type=["null", "string"],
         format="date",
         title="Day",
-        description="The day to analyse. A backfill ignores it, and takes its own days.",
+        description=(
+            "The day to analyse. A backfill takes From and To instead: first set the UI's clock to "
+            "UTC, or Airflow may shift them by a day."
+        ),
     ),
     "studies": Param(
         None,

@@ -61,7 +61,8 @@ def run_dags(
                     yield Event(**json.loads(line))
                 child.wait()
             finally:
-                child.terminate()
+                # Stopping at any point is safe, and Airflow would take its time over SIGTERM.
+                child.kill()
     if child.returncode:
         raise BrandliftError(f"Airflow stopped with status {child.returncode}. Its log is {log}.")
 

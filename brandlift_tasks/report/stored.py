@@ -10,7 +10,7 @@ from brandlift_tasks.config.workspace import BrokenStudy, Workspace
 from brandlift_tasks.errors import ConfigError
 from brandlift_tasks.report.page import Attempt, StudyPage, tables_of
 from brandlift_tasks.store.files import Store
-from brandlift_tasks.store.outcomes import Detail, read_details, read_outcomes
+from brandlift_tasks.store.outcomes import Detail, not_overtaken, read_details, read_outcomes
 from brandlift_tasks.store.results import published, read_table
 
 TREND_DAYS = 120
@@ -34,7 +34,7 @@ def read_page(workspace: Workspace, name: str, day: date | None = None) -> Study
     page.published_days = outcomes.loc[outcomes["served"], "date"].tolist()
     if isinstance(study, BrokenStudy):
         page.file_problem = study.error
-    asked = outcomes if day is None else outcomes[outcomes["date"] == day]
+    asked = not_overtaken(outcomes) if day is None else outcomes[outcomes["date"] == day]
     if asked.empty:
         return page
 

@@ -52,6 +52,7 @@ def simulate_paths(
     scores: bool = True,
     window: str | timedelta = "30d",
     first_user: int = 0,
+    days_after: float = 0,
 ) -> SimulatedLog:
     """Auctions and conversions arrive at random, at rates that differ from user to user.
 
@@ -60,7 +61,7 @@ def simulate_paths(
     the given spreads. `bids_follow_value` is the correlation of an auction's log score with log
     value; higher scores win more often. The truth counts the conversions caused within `window`
     of a user's first impression. Make a large log in chunks, each with its own `seed` and
-    `first_user`, and add up their truths.
+    `first_user`, and add up their truths. Conversions go on for `days_after` the last auction.
     """
     random = np.random.default_rng(seed)
     span, window_us = int(days * _DAY_US), parse_duration(window) // timedelta(microseconds=1)
@@ -68,14 +69,15 @@ def simulate_paths(
     worth = random.standard_normal(users)
     rate = conversions * activity * np.exp(value_spread * worth - value_spread**2 / 2)
 
-    def arrivals(expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        user = np.repeat(np.arange(users), random.poisson(expected))
-        return user, random.integers(0, span, len(user))
+    def arrivals(expected: np.ndarray, until: int) -> tuple[np.ndarray, np.ndarray]:
+        user = np.repeat(np.arange(users), random.poisson(expected * (until / span)))
+        return user, random.integers(0, until, len(user))
 
-    parts, converted, caused = [], [arrivals(rate)], {}
+    whole = span + int(days_after * _DAY_US)
+    parts, converted, caused = [], [arrivals(rate, whole)], {}
     for code, (name, model) in enumerate(channels.items()):
         targeted = random.random(users) < model.targeted_share
-        user, time = arrivals(model.auctions * activity * targeted)
+        user, time = arrivals(model.auctions * activity * targeted, span)
         score, rival = _bids(random, worth[user], bids_follow_value, model.win_rate)
         won = score > rival
         auctions = {"user": user, "time": time, "event": np.where(won, 0, 1), "channel": code}
@@ -83,9 +85,9 @@ def simulate_paths(
             auctions |= {"score": score, "winning_score": np.maximum(score, rival)}
         parts.append(pd.DataFrame(auctions))
 
-        exposed_at = np.full(users, span)
+        exposed_at = np.full(users, whole)
         np.minimum.at(exposed_at, user[won], time[won])
-        user, time = arrivals(model.effect * rate)
+        user, time = arrivals(model.effect * rate, whole)
         delay = time - exposed_at[user]
         converted.append((user[delay > 0], time[delay > 0]))
         caused[name] = time[(delay > 0) & (delay <= window_us)]

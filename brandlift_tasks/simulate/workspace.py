@@ -16,7 +16,7 @@ FileFormat = Literal["csv.gz", "parquet"]
 TRUTH_FILE = "truth.json"
 ATTRIBUTION_STUDY = "acme-display"
 _EFFECTS = {"acme-spring": 0.35, "acme-video": 0.15, "acme-no-effect": 0.0}
-_WINDOW = "7d"
+_WINDOW_DAYS = 7
 _USERS_PER_FILE = 2_000_000
 
 
@@ -85,10 +85,13 @@ def write_attribution_study(
     from brandlift_tasks.simulate.paths import simulate_paths
 
     midnight = datetime.combine(start, time())
-    log = simulate_paths(users=users, seed=seed, start=midnight, days=days, window=_WINDOW)
+    window = f"{_WINDOW_DAYS}d"
+    log = simulate_paths(
+        users=users, seed=seed, start=midnight, days=days, window=window, days_after=_WINDOW_DAYS
+    )
     land(root, {"events": log.events}, form=form)
     end = start + timedelta(days=days - 1)
-    text = f'kind = "attribution"\nstart = {start}\nend = {end}\nwindow = "{_WINDOW}"\n'
+    text = f'kind = "attribution"\nstart = {start}\nend = {end}\nwindow = "{window}"\n'
     _write_study(root, ATTRIBUTION_STUDY, text)
     return {ATTRIBUTION_STUDY: log.truth}
 

@@ -9,7 +9,7 @@ import pandas as pd
 from brandlift_tasks import attribution
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.durations import parse_duration
-from brandlift_tasks.filters.events import days_without_conversions, write_events
+from brandlift_tasks.filters.events import write_events
 from brandlift_tasks.gates.checks import Measurement
 from brandlift_tasks.stages.batch import Work, labelled, stage
 from brandlift_tasks.stages.reading import inventory_of, reading
@@ -53,11 +53,6 @@ def filter_events(workspace: Workspace, key: str) -> str:
                 measurement = write_events(
                     connection, store, study, shares["events"], span, exposures, path
                 )
-                if down := days_without_conversions(connection, study, exposures, span[1]):
-                    work.warnings.append(
-                        f"Conversions all but stopped on {down} of the days after `end`, while "
-                        "they still counted. The figures are too low until they are delivered."
-                    )
                 log = attribution.summarise_log(path, attribution.AttributionSpec(**settings))
                 measurement.set(
                     "missing_near_impressions", log["channels_without_near_impressions"]

@@ -59,8 +59,21 @@ class InputMeasures:
             "missing_table": (
                 [] if shares[main].rows or unreadable or gone else [self._no_rows(study, main)]
             ),
-            "missing_column": list(missing_columns(study, shares)) if shares[main].rows else [],
+            "missing_column": (
+                [*missing_columns(study, shares), *self._unowned(study)]
+                if shares[main].rows
+                else []
+            ),
         }
+
+    def _unowned(self, study: Study) -> list[str]:
+        """Events with no advertiser column may be this study's, and would be left out unseen."""
+        if isinstance(study, LiftStudy) or not study.advertiser:
+            return []
+        files = self.inventory.share(study, "events", self.day, every_key=True).files
+        return [
+            f"'advertiser_id' is not in {f.name}" for f in files if "advertiser_id" not in f.columns
+        ]
 
     def overwritten_days(self, study: Study, shares: Mapping[str, Share]) -> list[str]:
         """Warnings of days that went when an export reused a file's name."""

@@ -3,6 +3,7 @@
 from datetime import date
 
 import pandas as pd
+import pytest
 
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.stages.status import status
@@ -78,14 +79,23 @@ def test_a_conversion_is_no_copy_of_the_impression_whose_id_it_carries(tmp_path)
     assert_same(*(figures(tmp_path / folder, table="attribution") for folder in "ab"))
 
 
-def test_conversions_that_stop_with_the_ads_are_flagged(tmp_path):
-    events = simulated(10_000)
+@pytest.mark.parametrize(("users", "cut_on", "days"), [(10_000, 10, 5), (1_500, 8, 7)])
+def test_conversions_that_stop_with_the_ads_block(tmp_path, users, cut_on, days):
+    events = simulated(users)
     add_advertiser(tmp_path, "whole", events, f"end = {END}")
-    add_advertiser(tmp_path, "cut", events[events["time"] < "2026-03-10"], f"end = {END}")
-    run_stages(tmp_path, FINAL, "attribution")
-    warnings = figures(tmp_path, table="attribution").groupby("study")["warnings"].first()
-    assert "stopped on 5 of the days" in warnings["cut"]
-    assert "stopped" not in warnings["whole"]
+    add_advertiser(tmp_path, "cut", events[events["time"].dt.day < cut_on], f"end = {END}")
+    (problem,) = run_stages(tmp_path, FINAL, "attribution").values()
+    assert problem.study == "cut"
+    assert f"conversions all but stopped is {days}," in problem.reason
+
+
+def test_events_with_no_advertiser_column_are_not_passed_over(tmp_path):
+    events = simulated(2_000)
+    is_sale = events["event"] == "conversion"
+    add_advertiser(tmp_path, "acme", events[~is_sale])
+    land_whole(tmp_path, {"events": events[is_sale]}, "sales")
+    reason = run_stages(tmp_path, DAY, "attribution")["acme"].reason
+    assert "'advertiser_id' is not in landing/events/sales.parquet" in reason
 
 
 def test_a_file_overwritten_with_later_days_is_named_until_they_are_back(tmp_path):

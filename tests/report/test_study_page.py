@@ -179,7 +179,7 @@ def test_a_result_is_stale_after_a_newer_run_is_blocked(tmp_path, no_charts, blo
 def test_a_blocked_study_with_nothing_published_says_why_and_what_to_do(tmp_path):
     record(tmp_path, "s", march(5), findings=[finding("unreadable_file", "blocked")])
     page = get(client(tmp_path), "/studies/s")
-    for part in ("Nothing is published", SECRET, "Replace or remove the file", "clear the run"):
+    for part in ("Nothing is published", SECRET, "Correct the file", "clear the run"):
         assert part in page.text
     assert "/airflow/brandlift/runbook#unreadable_file" in page.values("href")
     run, sent = report(tmp_path)

@@ -9,7 +9,7 @@ import re
 import shlex
 import shutil
 import signal
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 from urllib.parse import unquote
 
@@ -38,7 +38,7 @@ from tests.workspaces import (
     write_study,
 )
 
-SETTINGS = """timezone = "America/New_York"
+SETTINGS = """timezone = "{zone}"
 start_after = "0s"
 marker_timeout = "2d"
 shards = 1
@@ -66,12 +66,14 @@ def mark_complete(root, *days):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("up")
+    # Midnight must not pass while the tests run.
+    zone = "America/Los_Angeles" if datetime.now(UTC).hour < 6 else "America/New_York"
     with (
         webhook() as (url, alerts),
         mail_server() as (smtp_port, mails),
         statsd_server() as (statsd_port, metrics),
     ):
-        (root / "brandlift.toml").write_text(SETTINGS.format(smtp_port=smtp_port))
+        (root / "brandlift.toml").write_text(SETTINGS.format(smtp_port=smtp_port, zone=zone))
         yesterday = Workspace(root).yesterday()
         add_study(root, "current", start=yesterday - timedelta(days=6))
         mark_complete(root, *(date(2026, 1, 1) + timedelta(days=n) for n in range(300)))
