@@ -1,6 +1,6 @@
 """Do 80% intervals cover the truth 80% of the time? Simulated campaigns, scenario by scenario.
 
-    python benchmarks/lift_calibration.py [--campaigns 2000] [--cache FOLDER] [SCENARIO ...]
+    python -m benchmarks.lift_calibration [--campaigns 2000] [--cache FOLDER] [SCENARIO ...]
 
 With a cache, finished scenarios are read back, and those named on the command line are rerun.
 """

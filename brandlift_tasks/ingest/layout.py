@@ -108,6 +108,8 @@ class Layout:
         fix = f"Say which column holds {name} under `columns`, or give it under `constants`."
         if name in ("question_id", "answer"):
             fix += " For a column a question, list them under `questions`."
+        if self.settings.table == "events":
+            fix += " `brandlift attribute` takes --user, --time and --event instead."
         if len(grid.columns) == 1:
             fix = "It reads as one column: save it with commas, or set `separator`."
         raise no_column(grid.name, headers[0] if headers else name, grid.columns, fix)
