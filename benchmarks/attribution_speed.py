@@ -73,10 +73,10 @@ def measure() -> Iterator[Row]:
 
         write_log(file, 10_000_000)
         assert math.isclose(point_estimate(), query(file), rel_tol=1e-6)
-        peer = (WINDOW_QUERY, best_of(2, lambda: query(file)))
+        peer = (WINDOW_QUERY, best_of(5, lambda: query(file)))
         work = "Attribution: 10M events"
-        yield Row(f"{work}, `udda_ni` alone", best_of(2, point_estimate), *peer, faster=2)
-        yield Row(f"{work}, all methods, 100 replicates", everything(2), *peer, within=2)
+        yield Row(f"{work}, `udda_ni` alone", best_of(5, point_estimate), *peer, faster=2)
+        yield Row(f"{work}, all methods, 100 replicates", everything(5), *peer, within=2)
         write_log(file, 10_000_000, auctions=100)
         peer = (WINDOW_QUERY, best_of(1, lambda: query(file)))
         yield Row(f"{work}, all methods, 100 auctions a user", everything(), *peer)

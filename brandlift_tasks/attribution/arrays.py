@@ -4,9 +4,12 @@ import ctypes
 import platform
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 _LARGE_BYTES, _PIECE = 2**24, 2**18
+# Released memory is slow to get back, so a smaller process keeps it.
+_TIGHT_BYTES = 2e9
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:
@@ -97,5 +100,5 @@ def joined(pieces: list[np.ndarray]) -> np.ndarray:
 
 def release_memory() -> None:
     """glibc keeps freed blocks, which neither other threads nor large arrays can reuse."""
-    if platform.libc_ver()[0] == "glibc":
+    if psutil.Process().memory_info().rss > _TIGHT_BYTES and platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
