@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# More different values than this may be user ids, which no message shows.
+MOST_LABELS = 50
+
 
 class BrandliftError(ValueError):
     """Shown without a traceback, and never retried."""

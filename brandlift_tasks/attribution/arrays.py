@@ -1,15 +1,9 @@
 """Operations on arrays that hold runs of related rows, such as one user's events."""
 
-import ctypes
-import platform
-
 import numpy as np
-import psutil
 import pyarrow as pa
 
-_LARGE_BYTES, _PIECE = 2**24, 2**18
-# Released memory is slow to get back, so a smaller process keeps it.
-_TIGHT_BYTES = 2e9
+_PIECE = 2**18
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:
@@ -87,18 +81,3 @@ def sum_by_key(keys: np.ndarray, size: int, amounts: np.ndarray | None = None) -
         piece = slice(first, first + step)
         totals += np.bincount(keys[piece], None if amounts is None else amounts[piece], size)
     return totals
-
-
-def joined(pieces: list[np.ndarray]) -> np.ndarray:
-    """Empties `pieces`, to free their memory."""
-    whole = np.concatenate(pieces)
-    pieces.clear()
-    if whole.nbytes > _LARGE_BYTES:
-        release_memory()
-    return whole
-
-
-def release_memory() -> None:
-    """glibc keeps freed blocks, which neither other threads nor large arrays can reuse."""
-    if psutil.Process().memory_info().rss > _TIGHT_BYTES and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

@@ -9,13 +9,13 @@ import numpy as np
 from brandlift_tasks.attribution.arrays import (
     expand,
     first_of_run,
-    joined,
     moments,
     run_starts,
     scramble,
     sum_before,
 )
 from brandlift_tasks.attribution.log import Log
+from brandlift_tasks.attribution.memory import joined
 from brandlift_tasks.attribution.paths import Conversions, Paths
 from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION
 

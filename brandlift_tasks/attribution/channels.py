@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from brandlift_tasks.attribution.arrays import release_memory
 from brandlift_tasks.attribution.auctions import Auctions, Histories, find_auctions
 from brandlift_tasks.attribution.backoff import uses_scores
 from brandlift_tasks.attribution.last_touch import last_touch
 from brandlift_tasks.attribution.log import Log
+from brandlift_tasks.attribution.memory import release_memory
 from brandlift_tasks.attribution.resampling import Estimate, draw_weights
 from brandlift_tasks.attribution.spec import HEADLINE
 from brandlift_tasks.attribution.strata_table import largest_strata

@@ -14,7 +14,7 @@ from brandlift_tasks.attribution.result import AttributionResult, build_result
 from brandlift_tasks.attribution.spec import AttributionSpec
 from brandlift_tasks.attribution.summary import tally_log
 from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION, OTHER
-from brandlift_tasks.errors import ConfigError, InputError, suggest
+from brandlift_tasks.errors import MOST_LABELS, ConfigError, InputError, suggest
 from brandlift_tasks.limits import MAX_PATH_EVENTS
 
 
@@ -76,7 +76,8 @@ def _require_known_events(log: Log) -> None:
     names = log.vocabulary.event_names
     for kind, name in ((IMPRESSION, "impression"), (CONVERSION, "conversion")):
         if kind not in log.vocabulary.kind:
-            found = ", ".join(map(repr, names)) if len(names) <= 50 else f"{len(names):,} names"
+            few = len(names) <= MOST_LABELS
+            found = ", ".join(map(repr, names)) if few else f"{len(names):,} names"
             raise InputError(
                 f"No event is named {name!r}. Column {log.spec.event!r} holds:"
                 f" {found or 'nothing'}. Use impression, near_impression and conversion."

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from brandlift_tasks.attribution.arrays import joined, run_starts, sum_before
+from brandlift_tasks.attribution.arrays import run_starts, sum_before
 from brandlift_tasks.attribution.auctions import by_channel
 from brandlift_tasks.attribution.log import Log
 from brandlift_tasks.attribution.matching import Members, compare
+from brandlift_tasks.attribution.memory import joined
 from brandlift_tasks.attribution.paths import Conversions, Paths
 from brandlift_tasks.attribution.resampling import Estimate
 from brandlift_tasks.attribution.vocabulary import CONVERSION, IMPRESSION, NEAR

@@ -68,6 +68,8 @@ def _days_without_conversions(
 ) -> int:
     """Whole days from the end of the exposures to `until` on which the feed was down."""
     start, end = exposures
+    if until <= end:
+        return 0
     counts = connection.execute(f"""
         SELECT floor(epoch(time - TIMESTAMP '{end}') / 86400), count(*) FROM kept
         WHERE event = 'conversion' AND {between(start, until)} GROUP BY 1

@@ -26,11 +26,8 @@ from brandlift_tasks.ingest.times import TimeColumn
 
 _NUMBERS = {"value", "score", "winning_score", "response_seconds", "survey_seconds"}
 _KINDS: dict[str, tuple[Callable[[str], str], str | None]] = {
-    "user_id": (cells.user_id, cells.ODD_USER_ID),
     "campaign_id": (cells.identifier, cells.ODD_ID),
     "advertiser_id": (cells.identifier, cells.ODD_ID),
-    # Rows that share a stand-in such as NA or 0 are not one event.
-    "event_id": (cells.user_id, cells.ODD_USER_ID),
     "question_id": (cells.label, None),
     "channel": (cells.label, None),
     "arm": (cells.arm, None),
@@ -195,8 +192,9 @@ class Layout:
             read = Cleaner(cells.flag, None, kind, renames)
         elif name == "answer":
             read = Answers(settings, renames)
-        elif name in ("user_id", "event_id") and not renames:
-            read = cells.clean_unique_ids
+        elif name in ("user_id", "event_id"):
+            # Rows that share a stand-in such as NA or 0 are neither one user nor one event.
+            read = Cleaner(cells.user_id, renames=renames) if renames else cells.clean_unique_ids
         else:
             read = Cleaner(*_KINDS[name], renames=renames)
         self.fields[name] = Field(read, kind, sources, constant, stored)

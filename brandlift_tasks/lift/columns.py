@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from brandlift_tasks.errors import InputError, suggest
+from brandlift_tasks.errors import MOST_LABELS, InputError, suggest
 from brandlift_tasks.lift.grouping import Codes, look_up, narrow, rank_numbers
 from brandlift_tasks.lift.spec import fold
 
@@ -21,8 +21,6 @@ NO_NUMBER = (*BLANKS, "none", "n/a")
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)$"
 _WHOLE = r"^(-?\d+)\.0+$"
 _HEAD = 4096
-# More different values than this may be user ids, which no message shows.
-_MOST_LABELS = 50
 
 
 def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
@@ -37,7 +35,7 @@ def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 def listed(values: Iterable[object], most: int = 6) -> str:
     shown = [repr(str(value)[:40]) for value in values]
-    if len(shown) > _MOST_LABELS:
+    if len(shown) > MOST_LABELS:
         return f"{len(shown):,} different values"
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more

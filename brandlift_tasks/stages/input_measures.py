@@ -25,6 +25,7 @@ class InputMeasures:
         self.workspace, self.manifest, self.day = workspace, manifest, day
         self.tables = KIND_TABLES[kind]
         self.inventory = Inventory(workspace.store, manifest.files)
+        self.some_unowned = any("advertiser_id" not in file.columns for file in manifest.files)
         self.absent_markers = missing_markers(workspace, day, self.tables)
 
     def of(self, study: Study, shares: Mapping[str, Share]) -> Measurement:
@@ -68,7 +69,7 @@ class InputMeasures:
 
     def _unowned(self, study: Study) -> list[str]:
         """Events with no advertiser column may be this study's, and would be left out unseen."""
-        if isinstance(study, LiftStudy) or not study.advertiser:
+        if isinstance(study, LiftStudy) or not (study.advertiser and self.some_unowned):
             return []
         files = self.inventory.share(study, "events", self.day, every_key=True).files
         return [

@@ -1,10 +1,11 @@
 """Where each study stands, and whether a final result still matches what it was made from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 import pandas as pd
 
+from brandlift_tasks.config.studies import Study
 from brandlift_tasks.config.workspace import BrokenStudy, Workspace
 from brandlift_tasks.ingest.settings import superseded
 from brandlift_tasks.store.catalog import FileVersion, History, read_catalog
@@ -13,6 +14,8 @@ from brandlift_tasks.store.outcomes import not_overtaken, read_outcomes
 
 COLUMNS = ["study", "date", "state", "stage", "reason", "final", "inputs_changed", "warnings"]
 
+Studies = Mapping[str, Study | BrokenStudy]
+
 
 def status(
     workspace: Workspace, day: date | None = None, studies: Sequence[str] = ()
@@ -20,9 +23,10 @@ def status(
     """A row a study: its current outcome on `day`, or on the latest day that it has one."""
     outcomes = not_overtaken(read_outcomes(workspace.store, day, day, studies))
     rows = outcomes.drop_duplicates("study", keep="last").reset_index(drop=True)
-    changes = _changes(workspace, rows[rows["final"] & (rows["state"] == "published")])
+    defined = workspace.studies()
+    changes = _changes(workspace, defined, rows[rows["final"] & (rows["state"] == "published")])
     if day is None:
-        changes |= _past_the_end(workspace, rows)
+        changes |= _past_the_end(defined, rows)
     return rows.assign(
         inputs_changed=rows["study"].isin(changes),
         reason=[changes.get(row.study, row.reason) for row in rows.itertuples()],
@@ -30,9 +34,8 @@ def status(
     )[COLUMNS]
 
 
-def _past_the_end(workspace: Workspace, rows: pd.DataFrame) -> dict[str, str]:
+def _past_the_end(studies: Studies, rows: pd.DataFrame) -> dict[str, str]:
     """Studies last run for a day that is now after their final one, so that no run is to come."""
-    studies = workspace.studies()
     return {
         name: f"The study file has changed, and its final day is {final_day}. Run that day again."
         for name, day in zip(rows["study"], rows["date"], strict=True)
@@ -40,12 +43,11 @@ def _past_the_end(workspace: Workspace, rows: pd.DataFrame) -> dict[str, str]:
     }
 
 
-def _changes(workspace: Workspace, finals: pd.DataFrame) -> dict[str, str]:
+def _changes(workspace: Workspace, studies: Studies, finals: pd.DataFrame) -> dict[str, str]:
     if finals.empty:
         return {}
     history = read_catalog(workspace.store)
     inventory = Inventory(workspace.store, _ingested(workspace, history))
-    studies = workspace.studies()
     changes = {}
     for final in finals.itertuples():
         study = studies.get(final.study)
