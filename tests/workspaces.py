@@ -47,6 +47,11 @@ def add_study(root, name, *, tamper=None, settings="", daily=False, **changes):
     return study
 
 
+def lose_half_the_controls(tables):
+    shown = tables["impressions"]
+    tables["impressions"] = shown[(shown["arm"] == "treatment") | (shown["user_id"] % 2 == 0)]
+
+
 def land_whole(root, tables, name):
     for table, rows in tables.items():
         (root / "landing" / table).mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,14 @@ import pytest
 
 from brandlift_tasks.config.workspace import Workspace
 from brandlift_tasks.store.results import TABLE_KINDS, read_results
-from tests.workspaces import END, add_study, brandlift, edit_study, write_study
+from tests.workspaces import (
+    END,
+    add_study,
+    brandlift,
+    edit_study,
+    lose_half_the_controls,
+    write_study,
+)
 
 SOURCES = 'sources = ["impressions", "users", "solicitations", "responses"]'
 
@@ -25,11 +32,6 @@ def crippled(self, *arguments):
     return fit(self, *arguments)
 solver.Regression.fit = crippled
 """
-
-
-def lose_half_the_controls(tables):
-    shown = tables["impressions"]
-    tables["impressions"] = shown[(shown["arm"] == "treatment") | (shown["user_id"] % 2 == 0)]
 
 
 def never_survey_half_the_audience(tables):

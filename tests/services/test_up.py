@@ -34,6 +34,7 @@ from tests.workspaces import (
     edit_study,
     figures,
     land_whole,
+    lose_half_the_controls,
     run_stages,
     write_study,
 )
@@ -176,11 +177,6 @@ def test_two_runs_of_one_day_at_once_both_publish_the_same_whole_result(site):
     assert_same(served.reset_index(drop=True), figures(site.root, day))
 
 
-def without_half_the_controls(tables):
-    shown = tables["impressions"]
-    tables["impressions"] = shown[(shown["arm"] == "treatment") | (shown["user_id"] % 2 == 0)]
-
-
 def deliver_the_rows_and_clear(site, name, start, alert):
     add_study(site.root, name, start=start)
     run = unquote(re.search(r"Clear the whole run: \S+/runs/(\S+)", alert)[1])
@@ -210,7 +206,7 @@ def waive_and_run(site, name, start, alert):
 )
 def test_a_bad_study_sends_one_alert_whose_instructions_publish_it(site, month, recover):
     start, day, name = date(2026, month, 1), date(2026, month, 7), f"bad-{month}"
-    add_study(site.root, name, start=start, tamper=without_half_the_controls)
+    add_study(site.root, name, start=start, tamper=lose_half_the_controls)
     for neighbour in "ab":
         add_study(site.root, f"good-{month}{neighbour}", start=start)
 
